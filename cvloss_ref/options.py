@@ -1,6 +1,8 @@
-"""Checks on the options of backbones and objectives. Records hold them, so they are plain numbers."""
+"""Checks on options that are numbers. Records hold options, so each check returns a plain Python number."""
 
 import math
+from numbers import Integral
+from typing import Any
 
 
 def number(name: str, value: float, *, high: float = math.inf, zero: bool = False) -> float:
@@ -14,8 +16,10 @@ def number(name: str, value: float, *, high: float = math.inf, zero: bool = Fals
     return float(value)
 
 
-def integer(name: str, value: int, *, low: int = 1) -> int:
-    """An option that must be a whole number of at least `low`."""
-    if type(value) is not int or value < low:
-        raise ValueError(f"{name} must be a whole number of at least {low}, not {value!r}")
-    return value
+def integer(name: str, value: Any, *, low: int = 1, high: int | None = None) -> int:
+    """A whole number from `low` to `high`, as a plain `int`. NumPy's integers count, and bools do not."""
+    whole = isinstance(value, (int, Integral)) and not isinstance(value, bool)
+    if not whole or value < low or (high is not None and value > high):
+        bounds = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
+        raise ValueError(f"{name} must be a whole number {bounds}, not {value!r}")
+    return int(value)

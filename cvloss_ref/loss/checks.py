@@ -1,7 +1,6 @@
 """Refusals of bad options and inputs, each naming the cause and the cure."""
 
 from collections.abc import Callable, Collection
-from numbers import Integral
 from typing import Any
 
 import torch
@@ -14,12 +13,6 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     """Refuse anything but one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"unknown {name} {value!r}: use one of {', '.join(map(repr, choices))}")
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    """Refuse anything but a whole number from `least` up."""
-    if isinstance(value, bool) or not isinstance(value, (int, Integral)) or value < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def check_inputs(prediction: Tensor, target: Tensor, mask: Tensor | None, reduction: str) -> Tensor | None:

@@ -3,10 +3,11 @@
 from torch import Tensor
 
 from cvloss_ref.loss import dense, sparse
-from cvloss_ref.loss.checks import check_choice, check_count, check_inputs
+from cvloss_ref.loss.checks import check_choice, check_inputs
 from cvloss_ref.loss.graphs import Graph
 from cvloss_ref.loss.groups import GROUPS, WINDOW
 from cvloss_ref.loss.nodes import observed_nodes, residual, to_nodes
+from cvloss_ref.options import integer
 
 DEFAULT_PATCHES = 3
 
@@ -92,9 +93,9 @@ def check_options(
     if patches is not None and patch_len is not None:
         raise ValueError("give patches or patch_len, not both")
     if patches is not None:
-        check_count("patches", patches)
+        integer("patches", patches)
     if patch_len is not None:
-        check_count("patch_len", patch_len)
+        integer("patch_len", patch_len)
     if not isinstance(graph, Graph):
         if not isinstance(graph, str):
             raise ValueError(f"graph must be a name or a graph object, not {type(graph).__name__}: see Edges")

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from cvloss_ref.loss.checks import check_count
 from cvloss_ref.loss.graphs import Graph
 from cvloss_ref.loss.groups import edge_count
+from cvloss_ref.options import integer
 
 _WORD = (1 << 32) - 1
 
@@ -28,10 +28,8 @@ class SampledEdges(Graph):
 
     def __init__(self, count: int = 1000, *, seed: int = 0) -> None:
         super().__init__()
-        check_count("count", count)
-        check_count("seed", seed, least=0)
-        self.count = int(count)
-        self.register_buffer("state", _hash(torch.tensor(int(seed) % _WORD)))
+        self.count = integer("count", count)
+        self.register_buffer("state", _hash(torch.tensor(integer("seed", seed, low=0) % _WORD)))
 
     def forward(self, prediction: Tensor, target: Tensor, observed: Tensor | None) -> tuple[Tensor, None]:
         _, patches, _, variables = prediction.shape

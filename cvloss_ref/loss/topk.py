@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from cvloss_ref.loss.checks import check_count
 from cvloss_ref.loss.graphs import Graph
 from cvloss_ref.loss.groups import edge_count
 from cvloss_ref.loss.nodes import by_node
+from cvloss_ref.options import integer
 
 _BLOCK = 1 << 20  # entries of the correlation matrices held at once
 
@@ -25,8 +25,7 @@ class TopKEdges(Graph):
 
     def __init__(self, k: int = 1000) -> None:
         super().__init__()
-        check_count("k", k)
-        self.k = int(k)
+        self.k = integer("k", k)
 
     def forward(self, prediction: Tensor, target: Tensor, observed: Tensor | None) -> tuple[Tensor, None]:
         _, patches, _, variables = prediction.shape

@@ -42,6 +42,10 @@ class Objective(nn.Module):
     #: True if `forward` also takes `head`, `[batch, D, F]`: the derivative of `prediction[b, t, d]` by the
     #: weight `[t, f]` of the model's output layer.
     uses_head: ClassVar[bool] = False
+    #: True if the prediction is to be the model's samples, `[M, batch, T, D]`.
+    uses_samples: ClassVar[bool] = False
+    #: True if `forward` also takes `history`, the model's input, `[batch, lookback, D]`.
+    uses_history: ClassVar[bool] = False
     #: True if what `prepare` learns depends on the seed. Otherwise it is learned once for a group of runs.
     seeded: ClassVar[bool] = False
 
