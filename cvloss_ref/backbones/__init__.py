@@ -1,6 +1,7 @@
 """Forecasting models, one short file each, and the settings that the paper's authors trained them with."""
 
 from cvloss_ref.backbones.base import Backbone, Forecast, Plain, Shape
+from cvloss_ref.backbones.compact import Compact
 from cvloss_ref.backbones.dlinear import DLinear
 from cvloss_ref.backbones.itransformer import ITransformer
 from cvloss_ref.backbones.patchtst import PatchTST
@@ -9,7 +10,7 @@ from cvloss_ref.backbones.timefilter import TimeFilter
 from cvloss_ref.backbones.tqnet import TQNet
 
 BACKBONES: dict[str, type[Backbone]] = {
-    model.__name__.lower(): model for model in (DLinear, ITransformer, TQNet, PatchTST, TimeFilter)
+    model.__name__.lower(): model for model in (DLinear, ITransformer, TQNet, PatchTST, TimeFilter, Compact)
 }
 
 __all__ = ["BACKBONES", "Backbone", "Forecast", "Plain", "Settings", "Shape", "settings_for"]

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from inspect import signature
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
 
 from cvloss_ref.options import integer
+
+if TYPE_CHECKING:
+    from cvloss_ref.data import Windows
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,20 @@ class Forecast(NamedTuple):
     features: Tensor | None = None  # [batch, D, F], the input of the output layer
     scale: Tensor | float = 1.0  # [batch, D, 1], the factor on that layer's output
     penalty: Tensor | float = 0.0  # the model's own loss, added to any objective
+    samples: Tensor | None = None  # [M, batch, T, D], from a model that draws its forecasts
 
 
 class Backbone(nn.Module):
     """A forecaster built as `Backbone(shape, **options)`.
 
-    It works under `torch.func.vmap` and in a CUDA graph: no shape depends on data, and all state is in
-    parameters and buffers.
+    Runs are stacked, so it must work under `torch.func.vmap` and in a CUDA graph: no shape depends on data,
+    and all state is in parameters and buffers. One that cannot sets `stackable = False`, and trains alone.
     """
+
+    stackable: ClassVar[bool] = True
+
+    def prepare(self, windows: "Windows") -> None:
+        """Learn from the training windows. It is called once, on the run's device, before the first step."""
 
     def forward(self, history: Tensor, calendar: Tensor, start: Tensor) -> Forecast:
         """Forecast from `[batch, lookback, D]` values, their calendar features and each forecast's first row."""
@@ -56,11 +65,15 @@ def check_options(backbone: Callable[..., Any], options: Mapping[str, Any]) -> N
 
 
 class Plain(nn.Module):
-    """Adapts a user's module, which maps `[batch, lookback, D]` to `[batch, T, D]`."""
+    """Adapts a user's module, which maps `[batch, lookback, D]` to `[batch, T, D]`.
+
+    An output with four axes is taken as samples, `[M, batch, T, D]`, and their mean as the point forecast.
+    """
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
         self.model = model
 
     def forward(self, history: Tensor, calendar: Tensor, start: Tensor) -> Forecast:
-        return Forecast(self.model(history))
+        output = self.model(history)
+        return Forecast(output.mean(0), samples=output) if output.ndim == 4 else Forecast(output)

@@ -1,11 +1,11 @@
 """Each backbone's training settings, by data set and horizon.
 
-`settings.csv` holds the values in the baseline scripts of github.com/Day333/CvLoss at 346a705, for lookback 96.
+They are in `NAME.toml`, beside `NAME.py`. The keys at the top hold for any data. Under `[datasets]`, each data set has
+a list of entries, which add to those keys for the `horizons` that they name.
 """
 
-import csv
-import json
 import math
+import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
@@ -38,9 +38,10 @@ class Settings:
     patience: int = 3  # 0 turns early stopping off: every epoch runs, and the last is kept
     model: Mapping[str, Any] = field(default_factory=dict)
     source: str | None = None
+    epoch_steps: int = 0  # the batches in an epoch; 0 makes it one pass over the training windows
 
     def __post_init__(self) -> None:
-        for name, least in (("batch_size", 1), ("epochs", 1), ("patience", 0)):
+        for name, least in (("batch_size", 1), ("epochs", 1), ("patience", 0), ("epoch_steps", 0)):
             integer(name, getattr(self, name), low=least)
         if type(self.learning_rate) not in (int, float) or not 0 < self.learning_rate < math.inf:
             raise ValueError(f"learning_rate must be a positive number, not {self.learning_rate!r}")
@@ -59,20 +60,23 @@ class Settings:
 
 
 @cache
-def _table() -> dict[tuple[str, str], dict[int, Settings]]:
-    table: dict[tuple[str, str], dict[int, Settings]] = {}
-    for row in csv.DictReader(files(__package__).joinpath("settings.csv").read_text().splitlines()):
-        backbone, dataset, horizons, schedule = map(row.pop, ("backbone", "dataset", "horizons", "schedule"))
-        values = {name: json.loads(text) for name, text in row.items() if text}
-        settings = Settings(schedule=schedule, source=dataset).override(**values)
-        table.setdefault((backbone, dataset), {}).update(dict.fromkeys(map(int, horizons.split()), settings))
-    return table
+def _files() -> dict[str, dict[str, Any]]:
+    found = (file for file in files(__package__).iterdir() if file.name.endswith(".toml"))
+    return {file.name.removesuffix(".toml"): tomllib.loads(file.read_text("utf-8")) for file in found}
 
 
 def settings_for(backbone: str, dataset: str, variables: int, horizon: int) -> Settings:
-    """The authors' settings for a cell, else those of their nearest data set and horizon, else plain defaults."""
+    """The authors' settings for a cell, else those of their nearest data set and horizon.
+
+    Where they have none, it gives the backbone's settings for any data, else plain defaults.
+    """
+    shared = dict(_files().get(backbone, {}))
+    datasets = shared.pop("datasets", {})
     by_width = next(name for limit, name in _BY_WIDTH if variables <= limit)
     for source in (dataset, _NEAREST.get(dataset, by_width), by_width):
-        if by_horizon := _table().get((backbone, source)):
-            return by_horizon[min(by_horizon, key=lambda known: abs(known - horizon))]
-    return Settings()
+        if entries := datasets.get(source):
+            by_horizon = {known: entry for entry in entries for known in entry["horizons"]}
+            nearest = shared | by_horizon[min(by_horizon, key=lambda known: abs(known - horizon))]
+            del nearest["horizons"]
+            return Settings(source=source).override(**nearest)
+    return Settings().override(**shared)

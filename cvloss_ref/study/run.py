@@ -70,7 +70,7 @@ class Run:
             "loss": self.objective.name,
             "options": dict(self.options),
             "seed": self.seed,
-            "settings": asdict(self.settings),
+            "settings": {k: v for k, v in asdict(self.settings).items() if v or k != "epoch_steps"},
             **({"revisions": revisions} if revisions else {}),
         }
 

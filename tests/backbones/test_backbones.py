@@ -7,6 +7,7 @@ from cvloss_ref.backbones.timefilter import Router
 
 SMALL = {
     "dlinear": {},
+    "compact": {"hidden": 16},
     "itransformer": {"width": 16, "hidden": 16},
     "tqnet": {"width": 16},
     "patchtst": {"width": 16, "hidden": 16},
