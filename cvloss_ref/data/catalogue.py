@@ -27,6 +27,7 @@ class Dataset:
     sha256: str | None = None  # of `file`, so after unpacking if `url` ends in a further ".gz"
     horizons: tuple[int, ...] = (96, 192, 336, 720)
     ends: tuple[int, int, int] | None = None  # the row at which each split ends; None for 70/10/20
+    other_file: str = ""  # the same values as the benchmark's download has them, under invented dates
     notes: tuple[str, ...] = ()  # faults of the file that the benchmark keeps
 
 
@@ -84,6 +85,7 @@ DATASETS: dict[str, Dataset] = {
         cycle=7,
         file="exchange_rate.txt.gz",
         folder="exchange_rate",
+        other_file="exchange_rate.csv",
         url=f"{_LSTNET}exchange_rate/exchange_rate.txt.gz",
         sha256="6a4fbb561dcdee43f071a83badbeec9223a335552278348656738b556f1c2e9d",
     ),
@@ -149,5 +151,57 @@ DATASETS: dict[str, Dataset] = {
         rows=9792,
         variables=228,
         file="pemsd7m.csv",
+    ),
+    "solar-tail": Dataset(
+        "Solar (tail)",
+        "the last fifth of Solar, so no error on it compares with a published one: 137 plants, every 10 "
+        "minutes, from data/raw/Solar/test_solar.parquet of github.com/cmcuza/EvalImpLSTS at commit 6139242, "
+        "rounded to two decimals and with the year set to 2006",
+        rows=10608,
+        variables=137,
+        cycle=144,
+        file="solar_tail.csv",
+        horizons=(24,),
+    ),
+    "pedestrians": Dataset(
+        "Pedestrians",
+        "hourly counts of pedestrians in 2021–2022 (City of Melbourne, CC BY 4.0), from "
+        "Pedestrian_Melbourne.zip of github.com/uctb/Urban-Dataset at commit 87e33c9, with −1 as empty",
+        rows=16056,
+        variables=55,
+        cycle=168,
+        file="melbourne_pedestrians.csv",
+        horizons=(24,),
+    ),
+    "bikes": Dataset(
+        "Bikes",
+        "hourly counts of cyclists in 2020–2021 (Paris Open Data, ODbL), from data/train.parquet of "
+        "github.com/Vincent-Maladiere/bike_counters at commit f782032, pivoted, less four counters with gaps",
+        rows=8231,
+        variables=52,
+        cycle=168,
+        file="paris_bikes.csv",
+        horizons=(24,),
+    ),
+    "smard": Dataset(
+        "SMARD",
+        "German power generation by source in 2024, every 15 minutes (Bundesnetzagentur, SMARD, CC BY 4.0), "
+        "from github.com/DieMieze/Energiespeicher at commit 2314dba, in UTC, less nuclear",
+        rows=35136,
+        variables=11,
+        cycle=96,
+        file="smard_generation.csv",
+        horizons=(96,),
+    ),
+    "air-quality": Dataset(
+        "Air quality",
+        "hourly readings of gas sensors and weather (S. De Vito, 2008, UCI Air Quality, CC BY 4.0), from "
+        "github.com/Abishek1997/Air-Quality-Prediction-over-UCI-dataset at commit 39bd426, with −200 as empty, "
+        "less NMHC(GT)",
+        rows=9357,
+        variables=12,
+        cycle=24,
+        file="air_quality.csv",
+        horizons=(24,),
     ),
 }

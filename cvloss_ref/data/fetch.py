@@ -15,7 +15,7 @@ def fetch(dataset: Dataset) -> Path:
     """The path of the data set's file. `OSError` says which file to put where."""
     setting = os.environ.get("CVLOSS_DATA")
     roots = [_EMBEDDED, Path(setting).expanduser()] if setting else [_EMBEDDED]
-    names = (dataset.file, dataset.file.removesuffix(".gz"))
+    names = (dataset.file, dataset.file.removesuffix(".gz"), dataset.other_file or dataset.file)
     for root, folder, name, packed in product(roots, ("", dataset.folder), names, ("", ".xz", ".gz")):
         if (path := root / folder / (name + packed)).is_file():
             return path

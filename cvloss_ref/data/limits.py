@@ -1,5 +1,7 @@
 """How much data is too much, and how little is too little."""
 
+Ends = tuple[int, int, int]  # the rows at which the training, validation and test splits end
+
 MAX_ROWS = 2_000_000
 MAX_VARIABLES = 10_000
 MAX_CELLS = 200_000_000  # Traffic has 15 million
@@ -26,7 +28,7 @@ def check_bytes(size: int, limit: int) -> None:
         raise ValueError(f"it is past the limit of {limit / 1e9:g} GB for its format; save it as Parquet")
 
 
-def split_ends(rows: int) -> tuple[int, int, int]:
+def split_ends(rows: int) -> Ends:
     """The rows at which the benchmark's 70/10/20 splits end."""
     return int(rows * 0.7), rows - int(rows * 0.2), rows
 

@@ -1,4 +1,4 @@
-"""Load a named data set exactly as the benchmark does."""
+"""Load a named data set with the benchmark's splits and scaling."""
 
 import io
 import lzma
@@ -25,6 +25,8 @@ def load(name: str) -> Series:
     path = fetch(dataset)
     try:
         frame = _read(path)
+        if dataset.other_file:  # without the invented dates, both files give one series
+            frame = frame.reset_index(drop=True)
         if frame.shape != (dataset.rows, dataset.variables):
             raise ValueError(f"it has {len(frame)} rows of {frame.shape[1]} variables")
     except (ValueError, IndexError, *DAMAGED) as error:

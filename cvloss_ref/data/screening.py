@@ -6,7 +6,7 @@ What happens to the rows of one split never depends on a later split.
 import numpy as np
 import pandas as pd
 
-from cvloss_ref.data.limits import split_ends
+from cvloss_ref.data.limits import Ends
 from cvloss_ref.data.wording import count, listing, quote
 
 _NINES = (99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 9999999, 99999999)
@@ -31,14 +31,18 @@ _HUGE = 1e30  # netCDF's fill value and the largest floats lie beyond
 _FAR = 30  # in widths of the range of a column's usual values
 
 
-def without_placeholders(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def may_be_placeholder(values: np.ndarray) -> np.ndarray:
+    """Which values equal a code that is in use for 'not observed'."""
+    return np.isin(values, _PLACEHOLDERS) | (abs(values) >= _HUGE)
+
+
+def without_placeholders(frame: pd.DataFrame, ends: Ends, notes: list[str]) -> pd.DataFrame:
     """Empty the cells that hold a code such as −9999, where it lies far outside the column's other values."""
     values = frame.to_numpy()
     found = np.zeros(values.shape, dtype=bool)
-    ends = split_ends(len(frame))
     for j, column in enumerate(values.T):
         huge = abs(column) >= _HUGE
-        suspect = np.isin(column, _PLACEHOLDERS) | huge
+        suspect = may_be_placeholder(column)
         for start, end in zip((0, *ends), ends, strict=False) if suspect.any() else ():
             rest = column[:end][~suspect[:end] & ~np.isnan(column[:end])]
             part = column[start:end]
@@ -56,9 +60,9 @@ def without_placeholders(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return frame.mask(found)
 
 
-def usable_columns(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Leave out the columns that the training rows cannot scale, and those that only count the rows."""
-    train = frame.iloc[: split_ends(len(frame))[0]]
+def usable_columns(frame: pd.DataFrame, ends: Ends, notes: list[str]) -> np.ndarray:
+    """Which columns to keep: not those that the training rows cannot scale, or that only count the rows."""
+    train = frame.iloc[: ends[0]]
     steps = train.diff()
     empty, constant = train.count() == 0, train.max() == train.min()
     least, most = steps.min(), steps.max()
@@ -71,13 +75,12 @@ def usable_columns(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     for reason, chosen in reasons.items():
         if chosen.any():
             notes.append(f"Left out each column {reason}: {listing(frame.columns[chosen])}.")
-    unusable = empty | constant | counter
-    return frame.loc[:, ~unusable] if unusable.any() else frame
+    return ~(empty | constant | counter).to_numpy()
 
 
-def note_oddities(frame: pd.DataFrame, notes: list[str]) -> None:
+def note_oddities(frame: pd.DataFrame, ends: Ends, notes: list[str]) -> None:
     """Tell of empty cells, and of values so far out that they may decide the scores alone."""
-    values, (train, val, _) = frame.to_numpy(), split_ends(len(frame))
+    values, (train, val, _) = frame.to_numpy(), ends
     empty = np.isnan(values)
     for split, rows in (("validation", empty[train:val]), ("test", empty[val:])):
         if rows.all():

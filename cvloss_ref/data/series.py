@@ -1,9 +1,9 @@
-"""A multivariate series, split and standardised as the benchmark does, and its windows."""
+"""A multivariate series, split and standardised as the benchmark does."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,42 +11,9 @@ import torch
 from torch import Tensor
 
 from cvloss_ref.data.limits import split_ends
+from cvloss_ref.data.windows import Windows
 
 Split = Literal["train", "val", "test"]
-
-
-class Batch(NamedTuple):
-    """Some windows. A model sees the first three fields, an objective the last two."""
-
-    history: Tensor  # [batch, lookback, D]
-    calendar: Tensor  # [batch, lookback, 4], or [batch, lookback, 0] for a series without times
-    start: Tensor  # [batch], the row at which each forecast starts
-    target: Tensor  # [batch, horizon, D]
-    mask: Tensor | None  # like `target`, true where observed; None if the series has no empty cell
-
-
-@dataclass(frozen=True, eq=False)
-class Windows:
-    """Every window of one split. Each field is a view of the series; indexing gathers a `Batch`."""
-
-    history: Tensor
-    calendar: Tensor
-    target: Tensor
-    mask: Tensor | None
-    first: int
-
-    def __len__(self) -> int:
-        return len(self.history)
-
-    def __getitem__(self, index: Tensor) -> Batch:
-        def take(windows: Tensor) -> Tensor:
-            if not windows.is_cpu:
-                return windows[index]
-            # On a CPU this copies whole windows, several times as fast as indexing.
-            return windows.index_select(0, index.flatten()).view(*index.shape, *windows.shape[1:])
-
-        mask = None if self.mask is None else take(self.mask)
-        return Batch(take(self.history), take(self.calendar), index + self.first, take(self.target), mask)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +29,10 @@ class Series:
     mean: np.ndarray
     std: np.ndarray
     cycle: int  # rows in the main period, for TQNet
+    fold: int = 0  # 0 for the benchmark's split; see `as_folds`
+    # The values before screening and scaling, from which earlier folds are cut. Copies for training lack them.
+    raw: pd.DataFrame | None = field(default=None, repr=False)
+    screened: bool = False  # whether placeholders and unusable columns were looked for
 
     @classmethod
     def from_frame(
@@ -94,7 +65,11 @@ class Series:
             mean=mean,
             std=std,
             cycle=cycle,
+            raw=frame.copy(),
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "raw": None}
 
     @property
     def variables(self) -> int:
@@ -114,7 +89,32 @@ class Series:
         """The same series on a device."""
         observed = None if self.observed is None else self.observed.to(device)
         return replace(
-            self, values=self.values.to(device), observed=observed, calendar=self.calendar.to(device)
+            self,
+            values=self.values.to(device),
+            observed=observed,
+            calendar=self.calendar.to(device),
+            raw=None,
+        )
+
+    def subset(self, variables: int) -> Self:
+        """The same series, under the same name, on a fixed random choice of its variables.
+
+        The choice follows from the columns' names. So it is the same in every fold, and a larger subset
+        holds each smaller one.
+        """
+        if not 2 <= variables <= self.variables:
+            raise ValueError(f"a subset of {self.name} has 2 to {self.variables} variables, not {variables}")
+        lots = [hashlib.sha256(name.encode(errors="replace")).hexdigest() for name in self.columns]
+        chosen = sorted(np.argsort(lots, kind="stable")[:variables].tolist())
+        observed = None if self.observed is None else self.observed[:, chosen]
+        return replace(
+            self,
+            columns=tuple(self.columns[i] for i in chosen),
+            values=self.values[:, chosen],
+            observed=None if observed is None or observed.all() else observed,
+            mean=self.mean[chosen],
+            std=self.std[chosen],
+            raw=None if self.raw is None else self.raw.iloc[:, chosen],
         )
 
     def training_rows(self) -> Self:
@@ -126,6 +126,7 @@ class Series:
             observed=None if self.observed is None else self.observed[:end].clone(),
             calendar=self.calendar[:end].clone(),
             ends=(end, end, end),
+            raw=None,
         )
 
     def windows(self, split: Split, lookback: int, horizon: int) -> Windows:

@@ -1,6 +1,7 @@
 """One way in for every kind of data."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,9 +12,9 @@ from torch import Tensor
 from cvloss_ref.data.catalogue import DATASETS
 from cvloss_ref.data.files.binary import from_array
 from cvloss_ref.data.files.tidy import tidy, unindex
-from cvloss_ref.data.limits import check_length
+from cvloss_ref.data.limits import Ends, check_length, split_ends
 from cvloss_ref.data.named import load
-from cvloss_ref.data.screening import note_oddities, usable_columns, without_placeholders
+from cvloss_ref.data.screening import may_be_placeholder, note_oddities, usable_columns, without_placeholders
 from cvloss_ref.data.series import Series
 from cvloss_ref.data.spacing import evenly_spaced, main_cycle
 from cvloss_ref.data.table import read_table
@@ -33,14 +34,20 @@ def as_series(source: Source, *, lookback: int = 1, horizon: int = 1) -> tuple[S
     if isinstance(source, str) and source.lower() in DATASETS:
         return load(source), list(DATASETS[source.lower()].notes)
     name, frame, notes = _read(source)
-    frame = _trim(without_placeholders(frame, notes), notes)
-    frame = evenly_spaced(frame, notes)
+    frame = evenly_spaced(_trim(frame, notes), notes)
     _check_variables(frame, notes)
     check_length(len(frame), lookback, horizon)
-    frame = usable_columns(frame, notes)
+    return screened_series(frame, name, split_ends(len(frame)), main_cycle(frame.index), notes), notes
+
+
+def screened_series(raw: pd.DataFrame, name: str, ends: Ends, cycle: int, notes: list[str]) -> Series:
+    """Evenly spaced rows as a `Series`, without their placeholders and unusable columns."""
+    frame = without_placeholders(raw, ends, notes)
+    if not (usable := usable_columns(frame, ends, notes)).all():
+        frame, raw = frame.loc[:, usable], raw.loc[:, usable]
     _check_variables(frame, notes)
-    note_oddities(frame, notes)
-    return Series.from_frame(frame, name, cycle=main_cycle(frame.index)), notes
+    note_oddities(frame, ends, notes)
+    return replace(Series.from_frame(frame, name, ends=ends, cycle=cycle), raw=raw.copy(), screened=True)
 
 
 def _read(source: Source) -> tuple[str, pd.DataFrame, list[str]]:
@@ -62,7 +69,7 @@ def _read(source: Source) -> tuple[str, pd.DataFrame, list[str]]:
 
 def _trim(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Drop the rows before the first value and after the last."""
-    filled = np.flatnonzero(frame.notna().any(axis=1))
+    filled = np.flatnonzero((frame.notna() & ~may_be_placeholder(frame.to_numpy())).any(axis=1))
     if not len(filled):
         raise ValueError("every cell of the data is empty")
     if dropped := len(frame) - (filled[-1] + 1 - filled[0]):

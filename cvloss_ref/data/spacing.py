@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cvloss_ref.data import limits
+from cvloss_ref.data.screening import may_be_placeholder
 from cvloss_ref.data.wording import count
 
 _DAY = 86_400e6  # in microseconds, the unit of dates here
@@ -60,8 +61,10 @@ def _merge_repeats(frame: pd.DataFrame, keys: pd.Index, notes: list[str]) -> pd.
     repeated = keys.duplicated()
     if not repeated.any():
         return frame
-    groups = frame.groupby(keys, sort=False)
-    differing = int((groups.max() > groups.min()).any(axis=1).sum())
+    # A placeholder must not enter a mean. It stays where a time has nothing else, for the screening to judge.
+    groups = frame.mask(may_be_placeholder(frame.to_numpy())).groupby(keys, sort=False)
+    differs = groups.max() > groups.min()
+    differing = int(differs.any(axis=1).sum())
     first = frame.index[repeated][0]
     if differing > max(2, 0.05 * groups.ngroups):
         raise ValueError(
@@ -70,7 +73,8 @@ def _merge_repeats(frame: pd.DataFrame, keys: pd.Index, notes: list[str]) -> pd.
         )
     how = "by their mean" if differing else "as their values are the same"
     notes.append(f"Merged {count(repeated.sum(), 'row')} with a repeated time, first at {first}, {how}.")
-    return (groups.mean() if differing else groups.first()).set_axis(frame.index[~repeated])
+    merged = groups.first().mask(differs, groups.mean()).fillna(frame.groupby(keys, sort=False).first())
+    return merged.set_axis(frame.index[~repeated])
 
 
 def _slots(index: pd.Index) -> np.ndarray:

@@ -90,6 +90,18 @@ def test_cvloss_data_is_searched_before_any_download(file, pack, shrink, server,
     assert raw(load("EXCHANGE")) == pytest.approx(VALUES, abs=1e-6)
 
 
+def test_the_benchmarks_own_exchange_file_gives_the_same_series(shrink, write, tmp_path, monkeypatch):
+    shrink("exchange")
+    monkeypatch.setenv("CVLOSS_DATA", str(tmp_path))
+    original = write(TEXT, "exchange_rate.txt")
+    expected = load("exchange").fingerprint
+    original.unlink()
+    (tmp_path / "exchange_rate").mkdir()
+    rows = [f"{1990 + i}/1/1 0:00,{line}\n" for i, line in enumerate(TEXT.decode().split())]
+    write("date,0,1,OT\n" + "".join(rows), "exchange_rate/exchange_rate.csv")
+    assert load("exchange").fingerprint == expected
+
+
 @pytest.mark.parametrize(("suffix", "pack"), [("", bytes), (".xz", lzma.compress)])
 def test_pems_is_channel_zero(suffix, pack, shrink, write, tmp_path, monkeypatch):
     shrink("pems04")

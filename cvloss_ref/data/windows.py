@@ -1,0 +1,40 @@
+"""The windows of a series, and batches of them. This module needs torch alone."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class Batch(NamedTuple):
+    """Some windows. A model sees the first three fields, an objective the last two."""
+
+    history: Tensor  # [batch, lookback, D]
+    calendar: Tensor  # [batch, lookback, 4], or [batch, lookback, 0] for a series without times
+    start: Tensor  # [batch], the row at which each forecast starts
+    target: Tensor  # [batch, horizon, D]
+    mask: Tensor | None  # like `target`, true where observed; None if the series has no empty cell
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Every window of one split. Each field is a view of the series; indexing gathers a `Batch`."""
+
+    history: Tensor
+    calendar: Tensor
+    target: Tensor
+    mask: Tensor | None
+    first: int
+
+    def __len__(self) -> int:
+        return len(self.history)
+
+    def __getitem__(self, index: Tensor) -> Batch:
+        def take(windows: Tensor) -> Tensor:
+            if not windows.is_cpu:
+                return windows[index]
+            # On a CPU this copies whole windows, several times as fast as indexing.
+            return windows.index_select(0, index.flatten()).view(*index.shape, *windows.shape[1:])
+
+        mask = None if self.mask is None else take(self.mask)
+        return Batch(take(self.history), take(self.calendar), index + self.first, take(self.target), mask)
