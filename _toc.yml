@@ -21,6 +21,7 @@ parts:
       - file: book/use/guide
       - file: book/use/frameworks
       - file: book/use/own-data
+      - file: book/use/files
       - file: book/use/studies
       - file: book/use/reference
       - file: book/use/develop
