@@ -14,12 +14,23 @@ from typing import Any, Self
 
 from cvloss_ref.options import integer
 
+
+def _one_cycle(epoch: int, epochs: int) -> float:
+    """A rise from 1/25 to 1 over the first 30% of training and a fall to 0, read at the middle of the epoch."""
+    done = (epoch + 0.5) / epochs
+    if done < 0.3:
+        return 0.04 + 0.96 * math.sin(math.pi / 2 * done / 0.3) ** 2
+    return math.cos(math.pi / 2 * (done - 0.3) / 0.7) ** 2
+
+
 #: The factor on the learning rate in an epoch, counted from 0, of so many in all.
 SCHEDULES: dict[str, Callable[[int, int], float]] = {
     "constant": lambda epoch, epochs: 1.0,
     "halve": lambda epoch, epochs: 0.5 ** max(epoch - 1, 0),
     "decay": lambda epoch, epochs: 0.8 ** max(epoch - 3, 0),
     "cosine": lambda epoch, epochs: (1 + math.cos(math.pi * epoch / epochs)) / 2,
+    "slow-decay": lambda epoch, epochs: 0.9 ** max(epoch - 3, 0) if epoch else 0.04,
+    "one-cycle": _one_cycle,
 }
 
 # The data set of the paper that is nearest in kind to one that it lacks. Others borrow by their width.

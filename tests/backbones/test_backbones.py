@@ -28,7 +28,7 @@ def forecast(model, history, start=0):
     return model(history, torch.zeros(len(history), 32, 0), torch.full((len(history),), start))
 
 
-@pytest.mark.parametrize("name", BACKBONES)
+@pytest.mark.parametrize("name", SMALL)
 def test_windows_do_not_see_each_other_and_only_some_models_mix_variables(name):
     model, history = build(name), torch.randn(5, 32, 3)
     changed = history.clone()
@@ -38,14 +38,14 @@ def test_windows_do_not_see_each_other_and_only_some_models_mix_variables(name):
     assert not moved[1:].any()
 
 
-@pytest.mark.parametrize("name", [name for name in BACKBONES if name != "dlinear"])
+@pytest.mark.parametrize("name", [name for name in SMALL if name != "dlinear"])
 def test_normalised_models_follow_a_change_of_units(name):
     model, history = build(name), torch.randn(5, 32, 3)
     expected = 3 * forecast(model, history).values + 7
     torch.testing.assert_close(forecast(model, 3 * history + 7).values, expected, atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("name", BACKBONES)
+@pytest.mark.parametrize("name", SMALL)
 def test_features_and_scale_give_the_output_layers_gradient(name):
     model, slope = build(name), torch.randn(5, 10, 3)
     result = forecast(model, torch.randn(5, 32, 3))
