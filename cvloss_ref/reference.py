@@ -50,33 +50,39 @@ def value_and_gradient(
     weights: ArrayLike | None = None,
     norm: str = "l1",
     mask: ArrayLike | None = None,
+    weight: ArrayLike = 1.0,
+    scale: ArrayLike = 1.0,
 ) -> tuple[Array, Array]:
     """Each window's (1 − α)·MSE + α·L_cv, ``[batch]``, and its gradient by the forecast, ``[batch, T, D]``.
 
-    ``graph`` is a name or pairs of nodes, which may have ``weights``. The other options are the fast loss's.
+    ``graph`` is a name or pairs of nodes, which may have ``weights``, one an edge. The other options are the
+    fast loss's, ``weight`` among them, which has one number a value.
     """
     error = np.asarray(prediction, dtype=np.float64) - np.asarray(target, dtype=np.float64)
+    units = np.asarray(scale, dtype=np.float64)
     observed = np.ones(error.shape, dtype=bool) if mask is None else np.asarray(mask, dtype=bool)
-    error = np.where(observed, error, 0.0)
+    of_value = observed * np.asarray(weight, dtype=np.float64)
+    error = np.where(of_value > 0, error, 0.0) / units
     batch, horizon, variables = error.shape
     length = patch_len or ceil(horizon / (patches or 3))
     count = ceil(horizon / length)
     a = incidence(edges(count, variables, graph) if isinstance(graph, str) else graph, count * variables)
 
     differences = a @ to_nodes(error, length)  # [batch, E, L]
-    counted = np.abs(a) @ to_nodes(observed, length) == 2  # both ends were observed
-    weight = counted * (1.0 if weights is None else np.asarray(weights, dtype=np.float64)[:, None])
+    of_node = to_nodes(of_value, length)
+    of_pair = ((a > 0) @ of_node) * ((a < 0) @ of_node)  # the product of the weights at the two ends
+    of_pair *= 1.0 if weights is None else np.asarray(weights, dtype=np.float64)[:, None]
     penalty, slope = {
         "l1": (np.abs(differences), np.sign(differences)),
         "l2": (differences**2, 2 * differences),
     }[norm]
-    cv = (weight * penalty).sum((1, 2)) / _total(weight).ravel()
-    by_node = (a.T @ (weight * slope) / _total(weight)).reshape(batch, count, variables, length)
+    cv = (of_pair * penalty).sum((1, 2)) / _total(of_pair).ravel()
+    by_node = (a.T @ (of_pair * slope) / _total(of_pair)).reshape(batch, count, variables, length)
     cv_gradient = by_node.swapaxes(2, 3).reshape(batch, -1, variables)[:, :horizon]
 
-    mse = (error**2).sum((1, 2)) / _total(observed).ravel()
-    mse_gradient = 2 * error / _total(observed)
-    return (1 - alpha) * mse + alpha * cv, (1 - alpha) * mse_gradient + alpha * cv_gradient
+    mse = (of_value * error**2).sum((1, 2)) / _total(of_value).ravel()
+    mse_gradient = 2 * of_value * error / _total(of_value)
+    return (1 - alpha) * mse + alpha * cv, ((1 - alpha) * mse_gradient + alpha * cv_gradient) / units
 
 
 def cross_variable_loss(prediction: ArrayLike, target: ArrayLike, **options: Any) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,6 +14,17 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     """Refuse anything but one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"unknown {name} {value!r}: use one of {', '.join(map(repr, choices))}")
+
+
+def fixed_tensor(name: str, values: Any, dtype: torch.dtype | None = None) -> Tensor:
+    """A copy, on the CPU, of an option that is a list, an array or a tensor."""
+    if isinstance(values, Tensor) and values.requires_grad:
+        raise ValueError(f"{name} would get no gradient, since it is fixed: detach it first")
+    try:
+        tensor = values.to_dense() if isinstance(values, Tensor) else torch.from_numpy(np.array(values))
+        return tensor.to("cpu", dtype, copy=True)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ValueError(f"{name} must be a list, array or tensor of numbers ({error})") from error
 
 
 def check_inputs(prediction: Tensor, target: Tensor, mask: Tensor | None, reduction: str) -> Tensor | None:
@@ -36,8 +48,8 @@ def check_inputs(prediction: Tensor, target: Tensor, mask: Tensor | None, reduct
         )
         if reduction == "none":  # darts asks for this, on a matrix, to see whether it can weight each value
             message += (
-                ". If this call comes from sample weights, train without them: the loss is a sum over "
-                "pairs of values, so a single value has no loss of its own to weight"
+                ". If this call comes from a framework's sample weights, they cannot be applied afterwards: "
+                "the loss is a sum over pairs of values, so pass them to the loss itself as weight=..."
             )
         raise ValueError(message)
     if prediction.shape[2] < 2:
@@ -53,11 +65,7 @@ def check_inputs(prediction: Tensor, target: Tensor, mask: Tensor | None, reduct
 def _check_mask(mask: Tensor) -> Tensor:
     observed = mask.bool()
     if (observed & (mask != 1)).any():
-        raise ValueError(
-            "mask must hold only 0 and 1. Sample weights are not supported: the loss is a sum over pairs of "
-            "values, so a single value has no loss of its own to weight. To weight whole windows, use "
-            "reduction='none'"
-        )
+        raise ValueError("mask must hold only 0 and 1: pass any other numbers as weight=...")
     return observed
 
 

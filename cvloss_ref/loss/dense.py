@@ -1,7 +1,8 @@
 """Sums over every edge of a named graph, without visiting the edges.
 
-`nodes` is the residual, `[batch, P, L, D]`, and 0 wherever `observed` is false. `absolute` and `squared`
-return shares, with the same four axes, that add up to each window's sum over its pairs of values.
+`nodes` is the residual, `[batch, P, L, D]`, and 0 wherever `observed` is false. `observed` holds booleans, or
+each value's weight. `absolute` and `squared` return shares, with the same four axes, that add up to each
+window's sum over its pairs of values.
 """
 
 from functools import reduce
@@ -10,24 +11,30 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from cvloss_ref.loss.groups import GROUPS, PATCH, WINDOW, edge_count
-from cvloss_ref.loss.ranks import signed_ranks
+from cvloss_ref.loss.modes import in_forward_mode
+from cvloss_ref.loss.ranks import signed_ranks, weighted_ranks
 
 
 def absolute(
-    nodes: Tensor, observed: Tensor | None, graph: str, weight: float, divisor: Tensor | int
+    nodes: Tensor, observed: Tensor | None, graph: str, factor: float, divisor: Tensor | int
 ) -> Tensor:
     """Σ |x_i − x_j| over edges is Σ r_i·x_i over nodes, and the signed ranks r are its gradient.
 
-    The shares come times `weight` over `divisor`, since scaling the ranks costs autograd no step.
+    The shares come times `factor` over `divisor`, since scaling the ranks costs autograd no step.
     """
     values = nodes.detach()
     plain = 1 if isinstance(divisor, Tensor) else divisor
-    if observed is not None:
+    if observed is None:
+        ranks = signed_ranks(values, graph, factor, plain)
+    elif observed.is_floating_point():
+        ranks = weighted_ranks(values, observed, graph).mul_(factor / plain)
+    else:
         observed = observed.to(torch.uint8)  # torch casts bytes to floats much faster than booleans
-    # 0/0 is the NaN that marks a value as absent. On a CPU this is several times faster than torch.where.
-    ranks = signed_ranks(values if observed is None else values / observed, graph, weight, plain)
+        # 0/0 is the NaN that marks a value as absent. On a CPU this is several times faster than torch.where.
+        ranks = signed_ranks(values / observed, graph, factor, plain)
     if isinstance(divisor, Tensor):
         ranks.div_(divisor)
     # Ranks add up to zero, so a shift changes nothing but keeps a common offset from costing digits.
@@ -40,7 +47,7 @@ def absolute(
 
 def squared(nodes: Tensor, observed: Tensor | None, graph: str) -> Tensor:
     """Σ (x_i − x_j)² over edges is xᵀAᵀAx, and within a group of n values (AᵀAx)_i is n·x_i − Σx."""
-    return _Squared.apply(nodes, observed, graph)[0]
+    return (_Squared.forward if in_forward_mode() else _Squared.apply)(nodes, observed, graph)[0]
 
 
 class _Squared(torch.autograd.Function):
@@ -50,12 +57,17 @@ class _Squared(torch.autograd.Function):
 
     @staticmethod
     def forward(nodes: Tensor, observed: Tensor | None, graph: str) -> tuple[Tensor, Tensor]:
+        if observed is not None and observed.is_floating_point():
+            centred = nodes - _mean(nodes, observed, graph)
+            slopes = centred * _neighbours(observed, graph)
+            slopes.sub_(_neighbours(observed * centred, graph)).mul_(observed)
+            return (centred * slopes).sum(WINDOW, True), slopes
         absent = None if observed is None else ~observed
         centred = _clear(nodes - _mean(nodes, observed, graph), absent)
         slopes = centred * sum([sign * _size(nodes, observed, axes) for axes, sign in GROUPS[graph]])
         for axes, sign in GROUPS[graph]:
             slopes.sub_(centred.sum(axes, True), alpha=sign)
-        return centred.mul_(slopes).sum(WINDOW, True), _clear(slopes, absent)
+        return centred.mul_(_clear(slopes, absent)).sum(WINDOW, True), slopes
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
@@ -68,7 +80,7 @@ class _Squared(torch.autograd.Function):
         slopes, observed = ctx.saved_tensors
         gradient = None if of_totals is None else slopes * (2 * of_totals)
         if of_slopes is not None:  # second derivatives: the slopes are a symmetric linear map
-            of_slopes = of_slopes if observed is None else torch.where(observed, of_slopes, 0.0)
+            of_slopes = of_slopes if observed is None else torch.where(observed.bool(), of_slopes, 0.0)
             curvature = _Squared.apply(of_slopes, observed, ctx.graph)[1]
             gradient = curvature if gradient is None else gradient + curvature
         return gradient, None, None
@@ -79,16 +91,33 @@ def _clear(values: Tensor, absent: Tensor | None) -> Tensor:
 
 
 def pair_counts(horizon: int, length: int, variables: int, mask: Tensor | None, graph: str) -> Tensor | int:
-    """Each window's number of pairs of values. `mask` is cut into patches as the nodes are."""
+    """Each window's number of pairs of values, or their weight. `mask` is `observed`, if one was given."""
     if mask is None:
         patches, extra = horizon // length, horizon % length  # `extra` positions have one more patch
         fewer, more = (edge_count(graph, count, variables) for count in (patches, patches + 1))
         return fewer * (length - extra) + more * extra
+    if mask.is_floating_point():
+        return (mask * _neighbours(mask, graph)).sum(WINDOW, True) / 2
     twice = []
     for axes, _ in GROUPS[graph]:
         size = mask.sum(axes, True)
         twice.append((size - 1).mul_(size).sum(WINDOW, True))
     return reduce(torch.sub, twice) // 2
+
+
+def _neighbours(values: Tensor, graph: str) -> Tensor:
+    """The sum over each node's neighbours. Nothing is subtracted, so a small weight survives a large one."""
+    if graph == "full":
+        values = values.sum(1, True)
+    elif graph == "async":
+        values = _others(values.movedim(1, -1)).movedim(-1, 1)
+    return _others(values)
+
+
+def _others(rows: Tensor) -> Tensor:
+    """For each entry, the sum of the rest of its row."""
+    before, after = rows[..., :-1].cumsum(-1), rows[..., 1:].flip(-1).cumsum(-1).flip(-1)
+    return pad(before, (1, 0)) + pad(after, (0, 1))
 
 
 def _size(nodes: Tensor, observed: Tensor | None, axes: tuple[int, ...]) -> Tensor | int:
@@ -102,4 +131,6 @@ def _mean(nodes: Tensor, observed: Tensor | None, graph: str) -> Tensor:
     """The mean of the observed values in each of the graph's widest groups."""
     axes = GROUPS[graph][0][0]
     size = _size(nodes, observed, axes)
+    if isinstance(size, Tensor) and observed is not None and observed.is_floating_point():
+        return (nodes * observed).sum(axes, True) / size.masked_fill(size == 0, 1)
     return nodes.sum(axes, True) / (size.clamp(min=1) if isinstance(size, Tensor) else size)

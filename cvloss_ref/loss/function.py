@@ -7,6 +7,7 @@ from cvloss_ref.loss.checks import check_choice, check_inputs
 from cvloss_ref.loss.graphs import Graph
 from cvloss_ref.loss.groups import GROUPS, WINDOW
 from cvloss_ref.loss.nodes import observed_nodes, residual, to_nodes
+from cvloss_ref.loss.weights import check_weight, with_mask
 from cvloss_ref.options import integer
 
 DEFAULT_PATCHES = 3
@@ -21,6 +22,7 @@ def cross_variable_loss(
     graph: str | Graph = "full",
     norm: str = "l1",
     mask: Tensor | None = None,
+    weight: Tensor | None = None,
     reduction: str = "mean",
 ) -> Tensor:
     """The structural term alone: the mean difference between the residuals at the two ends of an edge.
@@ -40,50 +42,60 @@ def cross_variable_loss(
         norm: ``"l1"`` for absolute differences, ``"l2"`` for squared ones, with no root.
         mask: True or 1 where the target was observed, of the same shape. A pair of values counts when both
             were observed. What stands elsewhere reaches neither value nor gradient.
+        weight: How much each value counts: finite, not negative, and broadcast to the target's shape, so
+            ``[T, 1]`` weights the steps and ``[D]`` the variables. A pair counts the product of its two
+            weights, and each window is divided by its own sum of those. So a weight of 0 is a mask, and only
+            ratios within a window matter. It takes no gradient.
         reduction: ``"none"`` gives each window's mean over its own pairs of values, or 0 if it has none.
             ``"mean"`` and ``"sum"`` reduce these over the batch.
 
     Raises:
         ValueError: For unequal shapes, one variable, a graph with no edges, a patch longer than the horizon,
-            a mask of weights, or an unknown option.
+            a mask of weights, a negative weight, or an unknown option.
     """
     mask = check_inputs(prediction, target, mask, reduction)
-    return weighted_term(prediction, target, mask, 1.0, patches, patch_len, graph, norm, reduction)
+    weight, mask = with_mask(check_weight(weight, prediction, target), mask, target)
+    return structural_term(
+        prediction, target, mask, weight, None, 1.0, patches, patch_len, graph, norm, reduction
+    )
 
 
-def weighted_term(
+def structural_term(
     prediction: Tensor,
     target: Tensor,
     mask: Tensor | None,
-    weight: float,
+    weight: Tensor | None,
+    scale: Tensor | None,
+    factor: float,
     patches: int | None,
     patch_len: int | None,
     graph: str | Graph,
     norm: str,
     reduction: str,
 ) -> Tensor:
-    """`weight` times the structural term, for tensors that `check_inputs` has passed."""
+    """`factor` times the structural term, for checked tensors, and a mask and weights that agree."""
     check_options(patches, patch_len, graph, norm, reduction)
     _, horizon, variables = prediction.shape
     length = _patch_length(horizon, patches, patch_len)
     observed = observed_nodes(target, mask, length)
+    counted = observed if weight is None else to_nodes(weight, length)
     counts: Tensor | int
     if isinstance(graph, str):
         if graph == "async" and length == horizon:
             raise ValueError("graph='async' has no edges within one patch: use more patches, or graph='sync'")
-        counts = dense.pair_counts(horizon, length, variables, None if mask is None else observed, graph)
-        nodes = to_nodes(residual(prediction, target, mask), length)
+        counts = dense.pair_counts(horizon, length, variables, None if mask is None else counted, graph)
+        nodes = to_nodes(residual(prediction, target, mask, scale), length)
         if norm == "l1":
-            shares = dense.absolute(nodes, observed, graph, weight, divisor(counts, nodes, reduction))
+            shares = dense.absolute(nodes, counted, graph, factor, divisor(counts, nodes, reduction))
             return add_up(shares, reduction)
-        shares = dense.squared(nodes, observed, graph)
+        shares = dense.squared(nodes, counted, graph)
     else:
         pairs, weights = graph(
             to_nodes(prediction.detach(), length), to_nodes(target.detach(), length), observed
         )
-        nodes = to_nodes(residual(prediction, target, mask), length)
-        shares, counts = sparse.edge_sums(nodes, observed, pairs, weights, norm == "l2")
-    return add_up(shares * (weight / divisor(counts, nodes, reduction)), reduction)
+        nodes = to_nodes(residual(prediction, target, mask, scale), length)
+        shares, counts = sparse.edge_sums(nodes, counted, pairs, weights, norm == "l2")
+    return add_up(shares * (factor / divisor(counts, nodes, reduction)), reduction)
 
 
 def check_options(

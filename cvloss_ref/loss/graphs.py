@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cvloss_ref.loss.checks import check_choice
+from cvloss_ref.loss.checks import check_choice, fixed_tensor
 from cvloss_ref.loss.groups import GROUPS
 
 
@@ -61,7 +60,7 @@ class Edges(Graph):
     @classmethod
     def from_adjacency(cls, matrix: Any, *, between: str = "variables", span: str = "full") -> "Edges":
         """Edges from a square matrix of weights. The diagonal is left out and the two directions add up."""
-        matrix = _tensor("the adjacency matrix", matrix, torch.float64)
+        matrix = fixed_tensor("the adjacency matrix", matrix, torch.float64)
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"the adjacency matrix must be square, not {tuple(matrix.shape)}")
         _check_weight_values(matrix.fill_diagonal_(0))
@@ -102,18 +101,8 @@ class Edges(Graph):
         return f"{len(self.pairs)} edges, between={self.between!r}, span={self.span!r}"
 
 
-def _tensor(name: str, values: Any, dtype: torch.dtype | None = None) -> Tensor:
-    if isinstance(values, Tensor) and values.requires_grad:
-        raise ValueError(f"{name} would get no gradient, since a graph is fixed: detach it first")
-    try:
-        tensor = values.to_dense() if isinstance(values, Tensor) else torch.from_numpy(np.array(values))
-        return tensor.to("cpu", dtype, copy=True)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise ValueError(f"{name} must be a list, array or tensor of numbers ({error})") from error
-
-
 def _checked_pairs(pairs: Any) -> Tensor:
-    pairs = _tensor("pairs", pairs)
+    pairs = fixed_tensor("pairs", pairs)
     if pairs.numel() == 0:
         raise ValueError("the graph has no edges: give at least one pair")
     if pairs.ndim != 2 or pairs.shape[1] != 2:
@@ -133,7 +122,7 @@ def _checked_pairs(pairs: Any) -> Tensor:
 
 
 def _checked_weights(weights: Any, edges: int) -> Tensor:
-    weights = _tensor("weights", weights, torch.float64)
+    weights = fixed_tensor("weights", weights, torch.float64)
     if weights.shape != (edges,):
         raise ValueError(
             f"{edges} edges need {edges} weights, one each, not the shape {tuple(weights.shape)}"

@@ -5,16 +5,22 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 
+def working_type(prediction: Tensor, target: Tensor) -> torch.dtype:
+    """The type that the loss is computed in: float64 if either is, else float32."""
+    return torch.float64 if torch.float64 in (prediction.dtype, target.dtype) else torch.float32
+
+
 def widen(tensor: Tensor, other: Tensor) -> Tensor:
-    """`tensor` in the type that the loss is computed in: float64 if either is, else float32."""
-    dtype = torch.float64 if torch.float64 in (tensor.dtype, other.dtype) else torch.float32
+    """`tensor` in the type that the loss is computed in."""
+    dtype = working_type(tensor, other)
     return tensor if tensor.dtype == dtype else tensor.to(dtype)
 
 
-def residual(prediction: Tensor, target: Tensor, mask: Tensor | None) -> Tensor:
-    """Forecast less target in at least float32, and 0 where the target was not observed."""
+def residual(prediction: Tensor, target: Tensor, mask: Tensor | None, scale: Tensor | None = None) -> Tensor:
+    """Forecast less target in at least float32, over `scale`, and 0 where the target was not observed."""
     error = widen(prediction, target) - target
-    return error if mask is None else torch.where(mask, error, 0.0)
+    error = error if mask is None else torch.where(mask, error, 0.0)
+    return error if scale is None else error / scale
 
 
 def to_nodes(values: Tensor, length: int) -> Tensor:

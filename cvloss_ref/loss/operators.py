@@ -8,6 +8,18 @@ import torch
 _LIBRARY = torch.library.Library("cvloss_ref", "FRAGMENT")
 
 
+def fold(info: Any, dims: tuple[int | None, ...], arguments: tuple[Any, ...]) -> list[Any]:
+    """An operator's arguments under vmap, with the mapped axis folded into each tensor's first."""
+    folded = list(arguments)
+    for index, (argument, dim) in enumerate(zip(arguments, dims, strict=True)):
+        if isinstance(argument, torch.Tensor):
+            front = (
+                argument.expand(info.batch_size, *argument.shape) if dim is None else argument.movedim(dim, 0)
+            )
+            folded[index] = front.flatten(0, 1)
+    return folded
+
+
 def operator(
     schema: str, run: Callable[..., Any], *, shapes: Callable[..., Any], vmap: Callable[..., Any]
 ) -> Callable[..., Any]:

@@ -5,8 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cvloss_ref.loss.modes import in_forward_mode
 from cvloss_ref.loss.nodes import by_node
-from cvloss_ref.loss.operators import operator
+from cvloss_ref.loss.operators import fold, operator
 
 _LEAST_CHUNK = 1 << 18  # values; below this a chunk costs more to launch than to compute
 
@@ -14,9 +15,12 @@ _LEAST_CHUNK = 1 << 18  # values; below this a chunk costs more to launch than t
 def edge_sums(
     nodes: Tensor, observed: Tensor | None, pairs: Tensor, weights: Tensor | None, squared: bool
 ) -> tuple[Tensor, Tensor]:
-    """The weighted sums of differences, `[batch, 1, L, 1]`, and each window's weight of observed pairs."""
+    """The weighted sums of differences, `[batch, 1, L, 1]`, and each window's weight of observed pairs.
+
+    `observed` holds booleans, or each value's weight.
+    """
     batch, _, length, _ = nodes.shape
-    totals, counts, _ = _EdgeSums.apply(
+    totals, counts, _ = (_all_at_once if in_forward_mode() else _EdgeSums.apply)(
         by_node(nodes)[None],
         None if observed is None else by_node(observed.expand_as(nodes))[None],
         pairs[None],
@@ -24,6 +28,17 @@ def edge_sums(
         squared,
     )
     return totals.view(batch, 1, length, 1), counts.view(batch, 1, length, 1).sum(2, True)
+
+
+def _all_at_once(
+    values: Tensor, observed: Tensor | None, pairs: Tensor, weights: Tensor | None, squared: bool
+) -> tuple[Tensor, Tensor, None]:
+    """The sums of `_run` for one graph, in steps that autograd can follow. It holds every edge's difference."""
+    first, second = pairs[0].unbind(1)
+    gaps = values[:, first] - values[:, second]
+    weight = torch.ones_like(gaps) if observed is None else observed[:, first] * observed[:, second]
+    weight = weight if weights is None else weight * weights[..., None]
+    return (weight * (gaps.square() if squared else gaps.abs())).sum(1), weight.sum(1), None
 
 
 def _run(
@@ -44,11 +59,11 @@ def _run(
         gaps = rows.index_select(0, first).sub_(rows.index_select(0, second)).view(shape)
         weight = rows.new_ones(*shape[:2], 1) if weights is None else weights[:, start : start + step, None]
         if seen is not None:
-            weight = weight * (seen.index_select(0, first) & seen.index_select(0, second)).view(shape)
+            weight = weight * (seen.index_select(0, first) * seen.index_select(0, second)).view(shape)
         pull = (gaps if squared else gaps.sign()) * weight
         totals += gaps.mul_(pull).sum(1)
         counts += weight.sum(1)
-        whole = weights is None and not squared
+        whole = weights is None and not squared and (seen is None or seen.dtype == torch.bool)
         _add_rows(slopes, first, pull.flatten(0, 1), whole)
         _add_rows(slopes, second, pull.neg_().flatten(0, 1), whole)
     return totals, counts, (slopes.mul_(2) if squared else slopes).view(values.shape)
@@ -69,14 +84,11 @@ def _shapes(values: Tensor, *_: Any) -> tuple[Tensor, Tensor, Tensor]:
 
 def _fold(info: Any, dims: tuple[int | None, ...], *arguments: Any) -> tuple[Any, Any]:
     """Fold the mapped axis into R."""
-    folded = list(arguments)
-    for index, (argument, dim) in enumerate(zip(arguments, dims, strict=True)):
-        if isinstance(argument, Tensor):
-            front = (
-                argument.expand(info.batch_size, *argument.shape) if dim is None else argument.movedim(dim, 0)
-            )
-            folded[index] = front.flatten(0, 1)
-    return tuple(out.unflatten(0, (info.batch_size, -1)) for out in _sums(*folded)), (0, 0, 0)
+    return tuple(out.unflatten(0, (info.batch_size, -1)) for out in _sums(*fold(info, dims, arguments))), (
+        0,
+        0,
+        0,
+    )
 
 
 _sums = operator(

@@ -114,6 +114,23 @@ def test_divergence_shows_in_its_own_window_only(batch, graph, norm):
 @pytest.mark.parametrize("graph", GRAPHS, ids=str)
 def test_an_empty_batch_has_no_windows(batch, graph):
     assert CvLoss(graph=graph, reduction="none")(*batch(0, 6, 3)).shape == (0,)
+    prediction, target = batch(0, 6, 3)
+    for rest in ([], [target > 0], [None, target.exp()]):
+        assert CvLoss(graph=graph)(prediction, target, *rest) == 0
+        assert CvLoss(graph=graph).terms(prediction, target, *rest) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("graph", GRAPHS[:4], ids=str)
+@pytest.mark.parametrize(("dtype", "size"), [(torch.float32, 1e20), (torch.float64, 1e200)])
+def test_a_term_of_weight_zero_cannot_overflow(batch, graph, dtype, size):
+    prediction, target = batch(2, 6, 3, dtype=dtype)
+    criterion, expected = (
+        CvLoss(1.0, graph=graph),
+        cross_variable_loss(size * prediction, target, graph=graph),
+    )
+    for value in (criterion(size * prediction, target), criterion.terms(size * prediction, target).total):
+        torch.testing.assert_close(value, expected)
+        assert value.isfinite() and torch.autograd.grad(value, prediction)[0].isfinite().all()
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,11 @@
 
 import copy
 import pickle
+from itertools import product
 
 import pytest
 import torch
-from torch.func import functional_call, grad, stack_module_state, vmap
+from torch.func import functional_call, grad, jacfwd, jacrev, stack_module_state, vmap
 
 from cvloss_ref import CvLoss, Edges, SampledEdges, TopKEdges, cross_variable_loss
 from cvloss_ref.bench.measure import peak_bytes
@@ -184,3 +185,28 @@ def test_a_cuda_graph_replays_a_stacked_step(name, shape, masked):
         prediction.normal_()
         graph.replay()
         torch.testing.assert_close(result, step(eager))
+
+
+@pytest.mark.parametrize("name", ["full", "edges", "sampled"])
+def test_an_exported_module_gives_the_same_loss(batch, device, name):
+    eager = CvLoss(scale=[1, 2, 3, 4, 5], **copy.deepcopy(OPTIONS[name])).to(device)
+    prediction, target = batch(2, 10, 5, dtype=torch.float32)
+    inputs = prediction.detach(), target, target > -1, target.exp()
+    exported = torch.export.export(copy.deepcopy(eager), inputs).module()
+    for _ in range(2):
+        torch.testing.assert_close(exported(*inputs), eager(*inputs))
+
+
+@pytest.mark.parametrize("kind", ["whole", "masked", "weighted"])
+@pytest.mark.parametrize("name", ["full", "squared", "edges", "squared edges"])
+def test_hessians_agree_in_every_mode(batch, name, kind):
+    prediction, target = batch(2, 5, 4)
+    rest = {"whole": [], "masked": [target > -1], "weighted": [None, target.clamp(min=-1) + 1]}[kind]
+
+    def loss(prediction):
+        return CvLoss(0.3, **OPTIONS[name])(prediction, target, *rest)
+
+    expected = torch.autograd.functional.hessian(loss, prediction)
+    assert expected.any()
+    for outer, inner in product((jacfwd, jacrev), repeat=2):
+        torch.testing.assert_close(outer(inner(loss))(prediction), expected)

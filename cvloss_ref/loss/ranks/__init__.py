@@ -4,6 +4,9 @@
 of its neighbours in the graph that are smaller, less the number that are larger. NaN marks a value that is
 absent: it is neither smaller nor larger than any other, and its own rank is 0. Two optional
 arguments, `weight` and `divisor`, scale the result. They are apart so that the batch size may stay symbolic.
+
+`weighted_ranks(nodes, weights, graph)` takes a weight for each value, in the same shape and type. It gives each
+value's own weight times the weight of its smaller neighbours less that of its larger ones.
 """
 
 from collections.abc import Callable
@@ -17,7 +20,7 @@ from torch import Tensor
 
 from cvloss_ref.loss.checks import check_choice
 from cvloss_ref.loss.groups import GROUPS
-from cvloss_ref.loss.operators import operator
+from cvloss_ref.loss.operators import fold, operator
 from cvloss_ref.loss.ranks import portable
 
 _FORMS: dict[torch.device, Callable[[Tensor, str, float], Tensor]] = {}
@@ -63,4 +66,22 @@ signed_ranks = operator(
     _run,
     shapes=lambda nodes, *options: nodes.new_empty(nodes.shape),
     vmap=_fold,
+)
+
+
+def _run_weighted(nodes: Tensor, weights: Tensor, graph: str) -> Tensor:
+    if nodes.numel() == 0:
+        return nodes.new_empty(nodes.shape)
+    return portable.signed_ranks(nodes.contiguous(), graph, 1.0, weights)
+
+
+def _fold_weighted(info: Any, dims: tuple[int | None, ...], *arguments: Any) -> tuple[Tensor, int]:
+    return weighted_ranks(*fold(info, dims, arguments)).unflatten(0, (info.batch_size, -1)), 0
+
+
+weighted_ranks = operator(
+    "weighted_ranks(Tensor nodes, Tensor weights, str graph) -> Tensor",
+    _run_weighted,
+    shapes=lambda nodes, *options: nodes.new_empty(nodes.shape),
+    vmap=_fold_weighted,
 )
