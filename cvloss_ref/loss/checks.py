@@ -65,7 +65,9 @@ def check_inputs(prediction: Tensor, target: Tensor, mask: Tensor | None, reduct
 def _check_mask(mask: Tensor) -> Tensor:
     observed = mask.bool()
     if (observed & (mask != 1)).any():
-        raise ValueError("mask must hold only 0 and 1: pass any other numbers as weight=...")
+        raise ValueError(
+            "mask must hold only 0 and 1. Sample weights, which weight pairs of values too, go in weight=..."
+        )
     return observed
 
 

@@ -47,7 +47,17 @@ def absolute(
 
 def squared(nodes: Tensor, observed: Tensor | None, graph: str) -> Tensor:
     """Σ (x_i − x_j)² over edges is xᵀAᵀAx, and within a group of n values (AᵀAx)_i is n·x_i − Σx."""
-    return (_Squared.forward if in_forward_mode() else _Squared.apply)(nodes, observed, graph)[0]
+    if in_forward_mode():
+        weights = torch.ones_like(nodes) if observed is None else observed.to(nodes.dtype)
+        return _weighted_squared(nodes, weights, graph)[0]
+    return _Squared.apply(nodes, observed, graph)[0]
+
+
+def _weighted_squared(nodes: Tensor, weights: Tensor, graph: str) -> tuple[Tensor, Tensor]:
+    """The sum, and half its gradient. Nothing is changed in place, so any mode of autograd can follow it."""
+    centred = nodes - _mean(nodes, weights, graph)
+    slopes = weights * (centred * _neighbours(weights, graph) - _neighbours(weights * centred, graph))
+    return (centred * slopes).sum(WINDOW, True), slopes
 
 
 class _Squared(torch.autograd.Function):
@@ -58,10 +68,7 @@ class _Squared(torch.autograd.Function):
     @staticmethod
     def forward(nodes: Tensor, observed: Tensor | None, graph: str) -> tuple[Tensor, Tensor]:
         if observed is not None and observed.is_floating_point():
-            centred = nodes - _mean(nodes, observed, graph)
-            slopes = centred * _neighbours(observed, graph)
-            slopes.sub_(_neighbours(observed * centred, graph)).mul_(observed)
-            return (centred * slopes).sum(WINDOW, True), slopes
+            return _weighted_squared(nodes, observed, graph)
         absent = None if observed is None else ~observed
         centred = _clear(nodes - _mean(nodes, observed, graph), absent)
         slopes = centred * sum([sign * _size(nodes, observed, axes) for axes, sign in GROUPS[graph]])
