@@ -42,14 +42,19 @@ class Dropout(nn.Module):
         return x * keep.div_(1 - self.rate)
 
 
-def standardise(history: Tensor, enabled: bool = True) -> tuple[Tensor, Tensor | float, Tensor | float]:
+def standardise(
+    history: Tensor, enabled: bool = True, unbiased: bool = False
+) -> tuple[Tensor, Tensor | float, Tensor | float]:
     """Each variable's history as `[batch, D, lookback]` with mean 0 and deviation 1, then that mean and scale."""
     x = history.mT.contiguous()
     if not enabled:
         return x, 0.0, 1.0
     mean = x.mean(-1, keepdim=True)
     x = x - mean
-    scale = ((x * x).mean(-1, keepdim=True) + 1e-5).sqrt()
+    variance = (x * x).mean(-1, keepdim=True)
+    if unbiased:
+        variance = variance * (x.shape[-1] / (x.shape[-1] - 1))
+    scale = (variance + 1e-5).sqrt()
     return x / scale, mean, scale
 
 
@@ -84,6 +89,15 @@ class Attention(nn.Module):
         self.heads = heads
         self.query, self.key, self.value, self.out = (Linear(width, width) for _ in range(4))
         self.dropout = Dropout(dropout)
+
+    @torch.no_grad()
+    def initialise_as_torch(self) -> None:
+        """Draw the weights as `torch.nn.MultiheadAttention` does, in place of those of four linear layers."""
+        theirs = nn.MultiheadAttention(self.out.in_features, self.heads)
+        weights = (*theirs.in_proj_weight.chunk(3), theirs.out_proj.weight)
+        for layer, weight in zip((self.query, self.key, self.value, self.out), weights, strict=True):
+            layer.weight.copy_(weight)
+            layer.bias.zero_()
 
     def forward(self, queries: Tensor, tokens: Tensor) -> Tensor:
         q, k, v = (

@@ -8,7 +8,13 @@ from cvloss_ref.backbones.layers import Attention, Dropout, Linear, standardise
 
 
 class TQNet(Backbone):
-    """Each variable has one learned value for each row of the cycle. A window's queries start at its phase."""
+    """Each variable has one learned value for each row of the cycle. A window's queries start at its phase.
+
+    By default it differs from its authors' code in two ways. It standardises a window by the biased variance, as
+    the other backbones do, and its attention starts as four plain linear layers. With `original=True` it has their
+    unbiased variance and the initial weights of `torch.nn.MultiheadAttention`: at one seed of torch's generator,
+    it is their model weight for weight.
+    """
 
     def __init__(
         self,
@@ -18,20 +24,24 @@ class TQNet(Backbone):
         dropout: float = 0.5,
         attention_dropout: float = 0.5,
         normalise: bool = True,
+        original: bool = False,
     ) -> None:
         super().__init__()
         if shape.lookback % heads:
             raise ValueError(f"TQNet needs a lookback that is a multiple of {heads}, not {shape.lookback}")
-        self.normalise = normalise
+        self.normalise, self.original = normalise, original
         self.queries = nn.Parameter(torch.zeros(shape.cycle, shape.variables))
-        self.attention = Attention(shape.lookback, heads, attention_dropout)
+        with torch.random.fork_rng(devices=[], enabled=original):  # draws that are replaced do not count
+            self.attention = Attention(shape.lookback, heads, attention_dropout)
+        if original:
+            self.attention.initialise_as_torch()
         self.embed = Linear(shape.lookback, width)
         self.mlp = nn.Sequential(Linear(width, width), nn.GELU(), Linear(width, width), nn.GELU())
         self.dropout = Dropout(dropout)
         self.head = Linear(width, shape.horizon)
 
     def forward(self, history: Tensor, calendar: Tensor, start: Tensor) -> Forecast:
-        x, mean, scale = standardise(history, self.normalise)
+        x, mean, scale = standardise(history, self.normalise, unbiased=self.original)
         cycle = len(self.queries)
         phase = (start[:, None] + torch.arange(x.shape[-1], device=x.device)) % cycle
         # A product with one-hot rows: indexing would have a slow, unordered backward pass on a GPU.

@@ -25,7 +25,7 @@ def build(name, **options):
 
 
 def forecast(model, history, start=0):
-    return model(history, torch.zeros(len(history), 32, 0), torch.full((len(history),), start))
+    return model(history, history[..., :0], torch.full((len(history),), start))
 
 
 @pytest.mark.parametrize("name", SMALL)
@@ -40,7 +40,8 @@ def test_windows_do_not_see_each_other_and_only_some_models_mix_variables(name):
 
 @pytest.mark.parametrize("name", [name for name in SMALL if name != "dlinear"])
 def test_normalised_models_follow_a_change_of_units(name):
-    model, history = build(name), torch.randn(5, 32, 3)
+    # A deviation of 100 leaves no trace of the floor on the variance, which could move an edge across a cut.
+    model, history = build(name).double(), 100 * torch.randn(5, 32, 3).double()
     expected = 3 * forecast(model, history).values + 7
     torch.testing.assert_close(forecast(model, 3 * history + 7).values, expected, atol=1e-3, rtol=0)
 
