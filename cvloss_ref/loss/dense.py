@@ -26,23 +26,31 @@ def absolute(
     The shares come times `factor` over `divisor`, since scaling the ranks costs autograd no step.
     """
     values = nodes.detach()
-    plain = 1 if isinstance(divisor, Tensor) else divisor
-    if observed is None:
-        ranks = signed_ranks(values, graph, factor, plain)
-    elif observed.is_floating_point():
-        ranks = weighted_ranks(values, observed, graph).mul_(factor / plain)
-    else:
+    if observed is not None and observed.dtype == torch.bool:
         observed = observed.to(torch.uint8)  # torch casts bytes to floats much faster than booleans
-        # 0/0 is the NaN that marks a value as absent. On a CPU this is several times faster than torch.where.
-        ranks = signed_ranks(values / observed, graph, factor, plain)
-    if isinstance(divisor, Tensor):
-        ranks.div_(divisor)
+    ranks = absolute_slopes(values, observed, graph, factor, divisor)
     # Ranks add up to zero, so a shift changes nothing but keeps a common offset from costing digits.
     if observed is not None:
         shift = _mean(values, observed, graph)
     else:
         shift = values[..., :1] if GROUPS[graph][0][0] == PATCH else values[:, :1, :, :1]
     return (nodes - shift).mul_(ranks)
+
+
+def absolute_slopes(
+    values: Tensor, observed: Tensor | None, graph: str, factor: float, divisor: Tensor | int
+) -> Tensor:
+    """The signed ranks, times `factor` over `divisor`. `values` may have an axis for samples in front."""
+    plain = 1 if isinstance(divisor, Tensor) else divisor
+    if observed is not None and observed.is_floating_point():
+        weights = observed.expand_as(values).flatten(0, -4)
+        ranks = weighted_ranks(values.flatten(0, -4), weights, graph).mul_(factor / plain)
+    else:
+        # 0/0 is the NaN that marks a value as absent. On a CPU this is several times faster than torch.where.
+        marked = values if observed is None else values / observed.to(torch.uint8)
+        ranks = signed_ranks(marked.flatten(0, -4), graph, factor, plain)
+    ranks = ranks if values.ndim == 4 else ranks.view(values.shape)
+    return ranks.div_(divisor) if isinstance(divisor, Tensor) else ranks
 
 
 def squared(nodes: Tensor, observed: Tensor | None, graph: str) -> Tensor:

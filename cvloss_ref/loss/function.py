@@ -76,13 +76,11 @@ def structural_term(
     """`factor` times the structural term, for checked tensors, and a mask and weights that agree."""
     check_options(patches, patch_len, graph, norm, reduction)
     _, horizon, variables = prediction.shape
-    length = _patch_length(horizon, patches, patch_len)
+    length = patch_length(horizon, patches, patch_len, graph)
     observed = observed_nodes(target, mask, length)
     counted = observed if weight is None else to_nodes(weight, length)
     counts: Tensor | int
     if isinstance(graph, str):
-        if graph == "async" and length == horizon:
-            raise ValueError("graph='async' has no edges within one patch: use more patches, or graph='sync'")
         counts = dense.pair_counts(horizon, length, variables, None if mask is None else counted, graph)
         nodes = to_nodes(residual(prediction, target, mask, scale), length)
         if norm == "l1":
@@ -129,10 +127,12 @@ def add_up(shares: Tensor, reduction: str) -> Tensor:
     return shares.sum(WINDOW) if reduction == "none" else shares.sum()
 
 
-def _patch_length(horizon: int, patches: int | None, patch_len: int | None) -> int:
-    if patch_len is None:
-        count = DEFAULT_PATCHES if patches is None else int(patches)
-        return (horizon + count - 1) // count
-    if patch_len > horizon:
+def patch_length(horizon: int, patches: int | None, patch_len: int | None, graph: str | Graph) -> int:
+    """The length of a patch, for options that `check_options` has passed."""
+    count = DEFAULT_PATCHES if patches is None else int(patches)
+    length = (horizon + count - 1) // count if patch_len is None else int(patch_len)
+    if length > horizon:
         raise ValueError(f"patch_len={patch_len} is longer than the horizon: use at most {horizon}")
-    return int(patch_len)
+    if graph == "async" and length == horizon:
+        raise ValueError("graph='async' has no edges within one patch: use more patches, or graph='sync'")
+    return length

@@ -29,7 +29,7 @@ class SampledEdges(Graph):
     def __init__(self, count: int = 1000, *, seed: int = 0) -> None:
         super().__init__()
         self.count = integer("count", count)
-        self.register_buffer("state", _hash(torch.tensor(integer("seed", seed, low=0) % _WORD)))
+        self.register_buffer("state", scramble(torch.tensor(integer("seed", seed, low=0) % _WORD)))
 
     def forward(self, prediction: Tensor, target: Tensor, observed: Tensor | None) -> tuple[Tensor, None]:
         _, patches, _, variables = prediction.shape
@@ -47,8 +47,8 @@ class SampledEdges(Graph):
             return torch.arange(edges, device=device)
         self.state.add_(1)
         draws = min(edges, 4 * self.count + 64)
-        counters = _hash(torch.arange(3 * draws, device=device)).view(3, draws)
-        priority, high, low = _hash(counters ^ _hash(self.state & _WORD))
+        counters = scramble(torch.arange(3 * draws, device=device)).view(3, draws)
+        priority, high, low = scramble(counters ^ scramble(self.state & _WORD))
         if draws == edges:
             return priority.topk(self.count).indices
         # Far more candidates than needed, drawn with replacement. Repeats go to the back of the queue.
@@ -60,7 +60,7 @@ class SampledEdges(Graph):
         return f"count={self.count}"
 
 
-def _hash(words: Tensor) -> Tensor:
+def scramble(words: Tensor) -> Tensor:
     """Scramble 32-bit words one to one. They are held in int64, and no product overflows it."""
     for _ in range(2):
         words = (words ^ words >> 16) * 0x45D9F3B & _WORD

@@ -20,14 +20,31 @@ def edge_sums(
     `observed` holds booleans, or each value's weight.
     """
     batch, _, length, _ = nodes.shape
-    totals, counts, _ = (_all_at_once if in_forward_mode() else _EdgeSums.apply)(
+    sums = _all_at_once if in_forward_mode() else _EdgeSums.apply
+    totals, counts, _ = sums(*_one_graph(nodes, observed, pairs, weights), squared)
+    return totals.view(batch, 1, length, 1), counts.view(batch, 1, length, 1).sum(2, True)
+
+
+def edge_slopes(
+    nodes: Tensor, observed: Tensor | None, pairs: Tensor, weights: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """The gradient of the sums of absolute differences, in the shape of `nodes`, and the counts of `edge_sums`."""
+    batch, patches, length, variables = nodes.shape
+    _, counts, slopes = _sums(*_one_graph(nodes, observed, pairs, weights), False)
+    slopes = slopes.view(patches, variables, batch, length).permute(2, 0, 3, 1)
+    return slopes, counts.view(batch, 1, length, 1).sum(2, True)
+
+
+def _one_graph(
+    nodes: Tensor, observed: Tensor | None, pairs: Tensor, weights: Tensor | None
+) -> tuple[Tensor, Tensor | None, Tensor, Tensor | None]:
+    """The arguments of `_run`, for R = 1."""
+    return (
         by_node(nodes)[None],
         None if observed is None else by_node(observed.expand_as(nodes))[None],
         pairs[None],
         None if weights is None else weights.to(nodes.dtype)[None],
-        squared,
     )
-    return totals.view(batch, 1, length, 1), counts.view(batch, 1, length, 1).sum(2, True)
 
 
 def _all_at_once(
