@@ -138,15 +138,7 @@ class Series:
                 f"the {split} split of {self.name} has {max(end - first, 0)} rows to forecast, and horizon "
                 f"{horizon} needs {horizon}; use a shorter horizon or lookback, or more rows"
             )
-
-        def past(tensor: Tensor) -> Tensor:
-            return tensor[first - lookback : end - horizon].unfold(0, lookback, 1).mT
-
-        def future(tensor: Tensor) -> Tensor:
-            return tensor[first:end].unfold(0, horizon, 1).mT
-
-        mask = None if self.observed is None else future(self.observed)
-        return Windows(past(self.values), past(self.calendar), future(self.values), mask, first)
+        return Windows.cut(self.values, self.observed, self.calendar, lookback, horizon, first, end)
 
 
 def _calendar(index: pd.Index) -> Tensor:

@@ -1,7 +1,7 @@
 """The windows of a series, and batches of them. This module needs torch alone."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from torch import Tensor
 
@@ -25,6 +25,28 @@ class Windows:
     target: Tensor
     mask: Tensor | None
     first: int
+
+    @classmethod
+    def cut(
+        cls,
+        values: Tensor,
+        observed: Tensor | None,
+        calendar: Tensor,
+        lookback: int,
+        horizon: int,
+        first: int,
+        end: int,
+    ) -> Self:
+        """Each window whose target lies between the rows `first` and `end`, the latter left out."""
+
+        def past(tensor: Tensor) -> Tensor:
+            return tensor[first - lookback : end - horizon].unfold(0, lookback, 1).mT
+
+        def future(tensor: Tensor) -> Tensor:
+            return tensor[first:end].unfold(0, horizon, 1).mT
+
+        mask = None if observed is None else future(observed)
+        return cls(past(values), past(calendar), future(values), mask, first)
 
     def __len__(self) -> int:
         return len(self.history)

@@ -8,32 +8,32 @@ from torch import Tensor
 from cvloss_ref.loss import cross_variable_loss
 from cvloss_ref.loss.checks import check_choice
 from cvloss_ref.objectives.base import Blend, Context, window_mean
-from cvloss_ref.objectives.common import along_time
+from cvloss_ref.objectives.common import along_time, no_autocast
+from cvloss_ref.objectives.linear import linear_residuals
 
-_WINDOWS = 1024  # training windows that covariances are estimated from
 _SHRINKAGE = 0.05
 
 
-def _first_residuals(context: Context) -> Tensor:
-    """Residuals `[windows, T, D]` of a least-squares linear forecaster that all variables share."""
-    windows = context.windows
-    batch = windows[
-        torch.linspace(0, len(windows) - 1, min(_WINDOWS, len(windows))).long().to(context.rows.device)
-    ]
-    level = batch.history.mean(1, keepdim=True)
-    past, future = ((x - level).mT.flatten(0, 1).double() for x in (batch.history, batch.target))
-    gram = (past.T @ past).cpu()
-    weights = torch.linalg.solve(
-        gram + (1e-3 * gram.diagonal().mean() + 1e-9) * torch.eye(len(gram)), (past.T @ future).cpu()
-    )
-    return (future - past @ weights.to(past.device)).unflatten(0, (len(level), -1)).mT
-
-
-def _spectrum(samples: Tensor) -> tuple[Tensor, Tensor]:
-    """Shrunk variances, with mean 1, along the principal axes of the last dimension, and those axes."""
+def _basis(samples: Tensor, kind: str) -> tuple[Tensor, Tensor]:
+    """Axes across the last dimension of the samples, as columns, and the shrunk variance along each."""
     rows = samples.flatten(0, -2).double()
-    variances, axes = torch.linalg.eigh((rows.T @ rows).cpu())
-    return _shrink(variances), axes
+    moments = (rows.T @ rows).cpu()
+    variances, axes = torch.linalg.eigh(moments)
+    variances = _shrink(variances)
+    match kind:
+        case "axes":
+            return axes, variances
+        case "graph":
+            precision = axes / variances @ axes.T
+            return precision / precision.diagonal(), 1 / precision.diagonal()
+        case "signs":
+            axes = torch.diag(torch.where(axes[:, -1] < 0, -1.0, 1.0))
+        case "random":
+            axes = torch.linalg.qr(torch.randn(axes.shape, generator=torch.Generator().manual_seed(0))).Q
+        case "none":
+            axes = torch.eye(len(axes))
+    axes = axes.double()
+    return axes, _shrink((axes * (moments @ axes)).sum(0))
 
 
 def _shrink(variances: Tensor) -> Tensor:
@@ -70,7 +70,7 @@ class Candidate(Blend):
     Args:
         variables: V. "axes" are principal axes; "graph" takes from each variable its regression on the
             others, which is the signed, weighted graph of partial correlations; "signs" negates the variables
-            that oppose the first axis; "random" is a random rotation; "none" leaves them.
+            that oppose the first axis; "random" is a random rotation; "none" mixes nothing.
         time: U. "cosine", or "none".
         source: What V is estimated from: the training rows' one-row "steps", their 24-row "changes", or
             the "residuals" of a linear forecaster.
@@ -82,6 +82,7 @@ class Candidate(Blend):
             transform after V. Or "none".
     """
 
+    fitted_buffers = ("across", "along", "waves")
     across: Tensor
     along: Tensor
     waves: Tensor
@@ -109,29 +110,28 @@ class Candidate(Blend):
         self.whiten, self.whiten_time, self.also = whiten, whiten_time, also
 
     def prepare(self, context: Context) -> None:
-        residuals, lag = _first_residuals(context), 1 if self.source == "steps" else 24
-        variances, axes = _spectrum(
-            residuals if self.source == "residuals" else context.rows[lag:] - context.rows[:-lag]
-        )
-        if self.variables == "graph":
-            precision = axes / variances @ axes.T
-            axes, variances = precision / precision.diagonal(), 1 / precision.diagonal()
-        elif self.variables == "signs":
-            axes = torch.diag(torch.where(axes[:, -1] < 0, -1.0, 1.0))
-        elif self.variables == "random":
-            axes = torch.linalg.qr(torch.randn(axes.shape, generator=torch.Generator().manual_seed(0))).Q
-        self.register_buffer("across", _weighted(axes, variances, self.whiten).float())
+        samples = residuals = linear_residuals(context.windows)
+        if self.source != "residuals":
+            lag = 1 if self.source == "steps" else 24
+            if len(context.rows) <= lag:
+                raise ValueError(f"source={self.source!r} needs more than {lag} training rows")
+            samples = context.rows[lag:] - context.rows[:-lag]
+        self.across = _weighted(*_basis(samples, self.variables), self.whiten).float()
 
         horizon = residuals.shape[1]
         waves = _cosines(horizon) if self.time == "cosine" else torch.eye(horizon, dtype=torch.float64)
         variances = _shrink((residuals.mT @ waves.to(residuals.device)).square().mean((0, 1)).cpu())
-        self.register_buffer("along", _weighted(waves, variances, self.whiten_time).float())
-        self.register_buffer("waves", _cosines(horizon).float())
+        self.along = _weighted(waves, variances, self.whiten_time).float()
+        self.waves = _cosines(horizon).float()
 
     def term(self, error: Tensor, mask: Tensor | None) -> Tensor:
-        turned = error if self.variables == "none" else error @ self.across
         in_time = self.time != "none" or self.whiten_time
-        size = self._norm(along_time(self.along.T, turned) if in_time else turned, mask)
+        self.require_size("variables", len(self.across), error.shape[-1])
+        if in_time or self.also == "cosine":
+            self.require_size("horizon", len(self.along), error.shape[-2])
+        with no_autocast(error):
+            turned = error @ self.across.to(error) if self.variables != "none" or self.whiten else error
+            size = self._norm(along_time(self.along.T, turned) if in_time else turned, mask)
         if self.also == "none":
             return size
         second = error if self.also == "plain" else along_time(self.waves.T, turned)
@@ -148,3 +148,14 @@ class Candidate(Blend):
             case "root":
                 return window_mean((x.abs() + 0.01).sqrt() - 0.1, mask)
         return window_mean(x.abs() if self.norm == "l1" else x.square(), mask)
+
+
+class Axes(Candidate):
+    """(1 − α)·MSE + α·mean|eV|, where V holds the principal axes of a linear forecaster's residuals.
+
+    The axes run across variables, and `fit` finds them from the training rows. An unobserved value enters
+    the rotation as a residual of 0.
+    """
+
+    def __init__(self, alpha: float = 0.5) -> None:
+        super().__init__(alpha, time="none")

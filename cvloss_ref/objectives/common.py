@@ -25,9 +25,7 @@ def no_autocast(tensor: Tensor) -> AbstractContextManager:
 
 def along_time(matrix: Tensor, error: Tensor) -> Tensor:
     """Multiply each variable's residual by one `[K, T]` matrix, or by its own from `[D, K, T]`."""
-    if matrix.shape[-1] != error.shape[-2]:
-        raise ValueError(f"call prepare with windows of horizon {error.shape[-2]} first")
     # Unlike a broadcast `@`, einsum does not copy the matrix for each window under vmap.
     rule = "kt,btd->bkd" if matrix.ndim == 2 else "dkt,btd->bkd"
     with no_autocast(error):
-        return torch.einsum(rule, matrix.to(error.dtype), error)
+        return torch.einsum(rule, matrix.to(error), error)

@@ -13,6 +13,13 @@ class Mse(Objective):
         return window_mean(error * error, mask)
 
 
+class Mae(Objective):
+    """The mean absolute error."""
+
+    def forward(self, prediction: Tensor, target: Tensor, mask: Tensor | None = None) -> Tensor:
+        return window_mean(residual(prediction, target, mask).abs(), mask)
+
+
 class MsePlusMae(Blend):
     """(1 − α)·MSE + α·MAE: an ℓ1 term with no graph."""
 

@@ -21,20 +21,24 @@ class PatchwiseStructural(Objective):
     forecast and target already are. The weights have no gradient. α is the paper's λ, and may exceed 1.
 
     A patch is half the main period long, at most `max_patch_len`. The published code finds the period in
-    each batch. Here `prepare` finds it once, from all training targets, so that shapes are fixed. Ours
+    each batch. Here `fit` finds it once, from all training targets, so that shapes are fixed. Ours
     also stays finite where theirs does not: on a flat forecast, a term with no gradient, or a period below
     4. The published loss has no mask. Here each statistic is over a patch's observed values.
+
+    Each call needs `head`, the input of the model's last linear layer, `[batch, D, F]`. If the model then
+    scales each variable's forecast back, multiply `head` by that scale.
     """
 
     uses_head = True
+    fitted_buffers = ("steps", "places")
     alpha: Tensor
-    steps: Tensor  # [patches, patch length], the step of the horizon at each place in a patch
+    steps: Tensor  # [T], the steps of the horizon
+    places: Tensor  # [patches, patch length], the step at each place in a patch
 
     def __init__(self, alpha: float = 3.0, max_patch_len: int = 24) -> None:
         super().__init__()
         self.max_patch_len = integer("max_patch_len", max_patch_len, low=2)
         self.register_buffer("alpha", torch.tensor(number("alpha", alpha, zero=True)))
-        self.register_buffer("steps", torch.empty(0, 0, dtype=torch.long))
 
     def check(self, target: Tensor, mask: Tensor | None = None) -> None:
         if target.shape[-2] < 2:
@@ -46,19 +50,25 @@ class PatchwiseStructural(Objective):
         amplitudes = [torch.fft.rfft(chunk).abs().sum((0, 1)) for chunk in target_chunks(context.windows)]
         period = horizon // (int(torch.stack(amplitudes).sum(0)[1:].argmax()) + 1)
         length = min(max(period // 2, 2), self.max_patch_len)
-        self.steps = _cut(torch.arange(horizon, device=context.windows.target.device), length).contiguous()
+        self.steps = torch.arange(horizon, device=context.windows.target.device)
+        self.places = _cut(self.steps, length).clone(memory_format=torch.contiguous_format)
 
     def forward(
         self, prediction: Tensor, target: Tensor, mask: Tensor | None = None, head: Tensor | None = None
     ) -> Tensor:
-        if head is None or not self.steps.numel():
-            raise ValueError("the patch-wise structural loss needs a call to prepare, and the model's head")
+        self.require_fit()
         error = residual(prediction, target, mask)
+        self.require_size("horizon", len(self.steps), error.shape[1])
+        if head is None or head.shape[:-1] != (len(error), error.shape[2]):
+            raise ValueError(
+                "the patch-wise structural loss weighs its terms by the model's last linear layer: "
+                "pass that layer's input as head=, with the shape [batch, variables, features]"
+            )
         forecast, truth = prediction.to(error.dtype).mT, target.to(error.dtype).mT
         seen = None if mask is None else mask.mT
         if seen is not None:
             forecast, truth = torch.where(seen, forecast, 0.0), torch.where(seen, truth, 0.0)
-        length = self.steps.shape[-1]
+        length = self.places.shape[-1]
         patches = _cut(forecast, length)
         fixed = patches.detach().contiguous()
         others = _cut(truth, length).contiguous(), None if seen is None else _cut(seen, length)
@@ -68,8 +78,8 @@ class PatchwiseStructural(Objective):
         with torch.no_grad(), no_autocast(error):
             features = head.to(error.dtype).flatten(0, 1)
             by_place = torch.stack([slope.flatten(0, 1).flatten(1).mT @ features for slope in slopes])
-            by_step = self.steps.flatten() == torch.arange(error.shape[-2], device=error.device)[:, None]
-            by_weight = by_step.to(error.dtype) @ by_place
+            by_step = self.places.flatten() == self.steps[:, None]
+            by_weight = by_step.to(error) @ by_place
             norms = vector_norm(by_weight, dim=(1, 2))
             first, second, third = torch.where(norms > 0, vector_norm(by_weight.mean(0)) / norms, 0.0)
             weights = [self.alpha * w for w in (first, second, third * _likeness(forecast, truth, seen))]

@@ -19,11 +19,11 @@ _MAX_GRADIENT_NORM = 5.0
 class QDF(Blend):
     """(1 − α)·MSE + α·(mean of eᵀΣ⁻¹e/T over variables), with one Σ = LLᵀ along the horizon for them all.
 
-    `prepare` learns L, from the identity, by a bilevel loop. The training windows are cut into `splits`
-    periods, which take turns. In each of the `updates`, the initial model takes one gradient step on a
-    batch from the first 70% of a period. Then L takes one on that model's loss on a batch from the rest.
-    By default the model's step is a constant to L, as in the authors' scripts; `second_order` differentiates
-    through it. L is then frozen.
+    `fit`, which needs the untrained `model` too, learns L from the identity by a bilevel loop. The training
+    windows are cut into `splits` periods, which take turns. In each of the `updates`, the initial model takes
+    one gradient step on a batch from the first 70% of a period. Then L takes one on that model's loss on a
+    batch from the rest. By default the model's step is a constant to L, as in the authors' scripts;
+    `second_order` differentiates through it. L is then frozen.
 
     Departures from the authors' code:
 
@@ -36,6 +36,7 @@ class QDF(Blend):
     """
 
     seeded = True
+    fitted_buffers = ("whitener",)
     whitener: Tensor  # L⁻¹, [T, T]
 
     def __init__(
@@ -53,7 +54,6 @@ class QDF(Blend):
         self.updates = integer("updates", updates)
         self.splits = integer("splits", splits)
         self.second_order = second_order
-        self.register_buffer("whitener", torch.empty(0, 0))
 
     @torch.enable_grad()
     def prepare(self, context: Context) -> None:
@@ -92,6 +92,7 @@ class QDF(Blend):
         return torch.stack([support, query], dim=1) + first[:, None, None]
 
     def term(self, error: Tensor, mask: Tensor | None) -> Tensor:
+        self.require_size("horizon", len(self.whitener), error.shape[-2])
         return _quadratic(self.whitener, error, mask)
 
 

@@ -40,9 +40,7 @@ class SoftDTW(Objective):
         left, right = torch.cat([x * x, ones, x], dim=-1), torch.cat([ones, y * y, -2 * y], dim=-1)
         count = seen.sum((-2, -1))
         cost = self.align(left, right) * (count > 0) / count.clamp(min=1)
-        return torch.lerp(
-            window_mean(error * error, mask), cost.mean().to(error.dtype), self.alpha.to(error.dtype)
-        )
+        return torch.lerp(window_mean(error * error, mask), cost.mean().to(error.dtype), self.alpha.to(error))
 
 
 def _inner_products(left: Tensor, right: Tensor) -> Tensor:

@@ -11,19 +11,19 @@ from cvloss_ref.options import number
 class TimeO1(Blend):
     """(1 − α)·MSE + α·(mean absolute gap between the leading component scores of forecast and target).
 
-    For each variable, `prepare` standardises each step of the training targets and finds their principal
+    For each variable, `fit` standardises each step of the training targets and finds their principal
     axes over the horizon. The leading ⌊`ratio`·T⌋ are kept, and at least one.
 
     The published loss has no mask. Here an unobserved value has a residual of 0, and the axes are fitted
     to the series as the model sees it, with empty cells filled from the past.
     """
 
+    fitted_buffers = ("basis",)
     basis: Tensor  # [D, components, T], with the standardisation folded in
 
     def __init__(self, alpha: float = 0.8, ratio: float = 1.0) -> None:
         super().__init__(alpha)
         self.ratio = number("ratio", ratio, high=1)
-        self.register_buffer("basis", torch.empty(0, 0, 0))
 
     def prepare(self, context: Context) -> None:
         windows = context.windows
@@ -44,4 +44,6 @@ class TimeO1(Blend):
         self.basis = (axes[:, -kept:] / scale).float().contiguous()
 
     def term(self, error: Tensor, mask: Tensor | None) -> Tensor:
+        self.require_size("horizon", self.basis.shape[-1], error.shape[-2])
+        self.require_size("variables", len(self.basis), error.shape[-1])
         return along_time(self.basis, error).abs().mean()

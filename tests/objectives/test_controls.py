@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 import torch
 
-from cvloss_ref import CvLoss, SampledEdges, TopKEdges, cross_variable_loss
-from cvloss_ref.objectives import OBJECTIVES, Context
+from cvloss_ref import CvLoss, Edges, SampledEdges, TopKEdges, cross_variable_loss
+from cvloss_ref.loss import Graph
+from cvloss_ref.objectives import OBJECTIVES
 from cvloss_ref.objectives.noise import Noise
+
+ROADS = Edges([[0, 1], [1, 3]], [1.0, 2.0])
 
 
 def made(name, seed=0, **options):
-    objective = OBJECTIVES[name](**options)
-    objective.prepare(Context(None, None, None, seed, 8, 1e-3))
-    return objective
+    return OBJECTIVES[name](**options).fit(torch.zeros(7, 4), lookback=1, horizon=6, seed=seed)
 
 
 @pytest.fixture
@@ -28,7 +29,13 @@ def test_mse_plus_mae_by_hand():
 
 @pytest.mark.parametrize(
     ("graph", "same"),
-    [("full", "full"), ("async", "async"), ("sampled", SampledEdges(5)), ("topk", TopKEdges(5))],
+    [
+        ("full", "full"),
+        ("async", "async"),
+        ("sampled", SampledEdges(5)),
+        ("topk", TopKEdges(5)),
+        (ROADS, ROADS),
+    ],
 )
 def test_the_studys_cvloss_is_the_public_one(pair, graph, same):
     mask = pair[0] > -1
@@ -76,3 +83,46 @@ def test_each_learned_weight_settles_at_the_inverse_of_its_term(pair):
         objective(*pair).backward()
         optimiser.step()
     torch.testing.assert_close(torch.stack([objective.log_mse, objective.log_penalty]).exp(), terms)
+
+
+def test_mae_by_hand():
+    error = torch.tensor([[[1.0, -3.0], [0.0, 5.0]]])
+    assert made("mae")(error, 0 * error) == 9 / 4
+    assert made("mae")(error, 0 * error, error < 2) == pytest.approx(4 / 3)
+
+
+@pytest.mark.parametrize("graph", ["full", ROADS, TopKEdges(5)])
+def test_flipping_negates_one_fixed_half(pair, graph):
+    flipped, mask = OBJECTIVES["cvloss-flipped"](graph=graph), pair[0] > -1
+    first = flipped(*pair, mask)
+    assert sorted(flipped.signs.tolist()) == [-1, -1, 1, 1]
+    torch.testing.assert_close(first, CvLoss(graph=graph)(*pair * flipped.signs, mask))
+    assert flipped(*pair, mask) == first == made("cvloss-flipped", graph=graph)(*pair, mask)
+
+
+def test_the_seed_picks_the_flipped_half():
+    assert len({tuple(made("cvloss-flipped", seed).signs.tolist()) for seed in range(40)}) == 6
+
+
+class Widest(Graph):
+    """Joins variable 0 to the one whose target is largest, which takes a look at the values."""
+
+    def forward(self, prediction, target, observed):
+        return torch.tensor([[0, 1 + int(target[..., 1:].sum((0, 1, 2)).argmax())]]), None
+
+
+def test_a_users_graph_sees_the_values_and_is_not_stacked(pair):
+    pair[1, ..., 3] += 10
+    objective = made("cvloss", graph=Widest())
+    torch.testing.assert_close(objective(*pair), CvLoss(graph=Widest())(*pair))
+    assert not objective.stackable and made("cvloss", graph=ROADS).stackable
+    assert made("cvloss", graph=ROADS).graph.pairs is not ROADS.pairs
+
+
+def test_graphs_that_cannot_work_are_refused():
+    with pytest.raises(ValueError, match="no top-K form"):
+        OBJECTIVES["cvloss-shuffled"](graph="topk")
+    with pytest.raises(ValueError, match="unknown graph"):
+        OBJECTIVES["cvloss"](graph=[[0, 1]])
+    with pytest.raises(ValueError, match="an edge ends at 9"):
+        made("cvloss-flipped", graph=Edges([[0, 9]]))

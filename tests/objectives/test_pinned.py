@@ -102,5 +102,5 @@ OURS = [
 
 
 @pytest.mark.parametrize(("name", "options", "expected"), AUTHORS + OURS)
-def test_value_and_gradient_are_as_pinned(name, options, expected):
+def test_value_and_gradient_are_as_pinned(name, options, expected, interpret_tslearn):
     assert measure(name, options) == pytest.approx(expected, rel=1e-4, abs=1e-6)

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from numba.extending import is_jitted
 from scipy.special import softmax
 from torch import nn
 from torch.func import functional_call, stack_module_state, vmap
@@ -24,6 +23,8 @@ from cvloss_ref.objectives.patchwise import PatchwiseStructural
 from cvloss_ref.objectives.qdf import QDF
 from cvloss_ref.objectives.soft_dtw import SoftDTW
 from cvloss_ref.objectives.time_o1 import TimeO1
+
+pytestmark = pytest.mark.usefixtures("interpret_tslearn")
 
 B, LOOKBACK, T, D, F = 3, 5, 11, 2, 4
 ALPHA = 0.25
@@ -55,18 +56,6 @@ def make_context(*, horizon=T, period=11, rows=120, seed=0, flat=False):
 
 
 CONTEXT = make_context()
-
-
-@pytest.fixture(scope="module", autouse=True)
-def interpret_tslearn():
-    """Run tslearn's kernels as plain Python: compiling them takes longer than all these tests."""
-    SoftDTW()
-    with pytest.MonkeyPatch.context() as patch:
-        for module in [module for name, module in sys.modules.items() if name.startswith("tslearn.metrics.")]:
-            for name, kernel in list(vars(module).items()):
-                if is_jitted(kernel):
-                    patch.setattr(module, name, kernel.py_func)
-        yield
 
 
 def prepared(objective, context=CONTEXT):
@@ -324,7 +313,7 @@ def test_chunks_change_nothing(name, monkeypatch):
 @pytest.mark.parametrize(("period", "length"), [(3, 2), (12, 6), (32, 16), (96, 24)])
 def test_a_patch_is_half_the_main_period(period, length):
     objective = prepared(PatchwiseStructural(), make_context(horizon=96, period=period, rows=400))
-    assert objective.steps.shape[1] == length
+    assert objective.places.shape[1] == length
 
 
 def test_the_moving_average_holds_on_a_long_horizon():
@@ -356,9 +345,6 @@ def test_bad_options_are_refused(rival, option, values):
 
 
 def test_what_cannot_work_is_refused(monkeypatch):
-    for rival in (TimeO1, QDF, DBLoss, PatchwiseStructural):
-        with pytest.raises(ValueError, match="prepare"):
-            evaluate(rival(), *make_case())
     with pytest.raises(ValueError, match="needs 200 training windows"):
         prepared(QDF(splits=100))
     with pytest.raises(ValueError, match="horizon of at least 2"):
