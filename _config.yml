@@ -27,5 +27,5 @@ sphinx:
     bibtex_reference_style: author_year
     myst_heading_anchors: 3
     html_theme_options: {navbar_persistent: [], home_page_in_toc: true}
-    autodoc_mock_imports: [neuralforecast]
+    autodoc_mock_imports: [darts, neuralforecast]
     autodoc_inherit_docstrings: false

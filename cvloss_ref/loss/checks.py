@@ -49,7 +49,8 @@ def check_inputs(prediction: Tensor, target: Tensor, mask: Tensor | None, reduct
         if reduction == "none":  # darts asks for this, on a matrix, to see whether it can weight each value
             message += (
                 ". If this call comes from a framework's sample weights, they cannot be applied afterwards: "
-                "the loss is a sum over pairs of values, so pass them to the loss itself as weight=..."
+                "the loss is a sum over pairs of values, so pass them to the loss itself as weight=..., "
+                "or in darts use cvloss_ref.integrations.darts.DartsCvLoss"
             )
         raise ValueError(message)
     if prediction.shape[2] < 2:
