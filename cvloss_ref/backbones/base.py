@@ -31,6 +31,7 @@ class Forecast(NamedTuple):
     scale: Tensor | float = 1.0  # [batch, D, 1], the factor on that layer's output
     penalty: Tensor | float = 0.0  # the model's own loss, added to any objective
     samples: Tensor | None = None  # [M, batch, T, D], from a model that draws its forecasts
+    gaussian: Tensor | None = None  # [batch, 3T + K, D], the packed parameters of a `SampleHead`
 
 
 class Backbone(nn.Module):

@@ -1,5 +1,6 @@
 """Training objectives behind one signature: CvLoss, its controls and its rivals."""
 
+from cvloss_ref.objectives import sample_scores
 from cvloss_ref.objectives.base import Blend, Context, Objective
 from cvloss_ref.objectives.candidates import Axes, Candidate
 from cvloss_ref.objectives.controls import Mae, Mse, MsePlusMae
@@ -34,6 +35,13 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "soft-dtw": SoftDTW,
     "axes": Axes,
     "candidate": Candidate,
+    "crps": sample_scores.Crps,
+    "crps-copula": sample_scores.CrpsWithCopula,
+    "cvscore": sample_scores.CrossVariableScore,
+    "cvscore-shuffled": sample_scores.ShuffledScore,
+    "energy": sample_scores.Energy,
+    "variogram": sample_scores.Variogram,
+    "gaussian": sample_scores.GaussianLikelihood,
 }
 
 __all__ = ["OBJECTIVES", "Blend", "Context", "Custom", "Objective"]

@@ -47,6 +47,8 @@ class Objective(nn.Module):
     uses_head: ClassVar[bool] = False
     #: True if the prediction is to be the model's samples, ``[M, batch, T, D]``.
     uses_samples: ClassVar[bool] = False
+    #: True if the prediction is to be the packed parameters of a sampler's Gaussian.
+    uses_gaussian: ClassVar[bool] = False
     #: True if ``forward`` also takes ``history``, the model's input, ``[batch, lookback, D]``.
     uses_history: ClassVar[bool] = False
     #: True if ``forward`` also takes ``start``, the row at which each forecast starts, ``[batch]``.
@@ -107,6 +109,10 @@ class Objective(nn.Module):
 
         Studies and :meth:`fit` call it. A subclass overrides it.
         """
+
+    def finish(self, model: nn.Module, windows: Windows) -> nn.Module:
+        """The model to score, from the trained one and the training windows. A study calls it after training."""
+        return model
 
     def require_fit(self) -> None:
         """Raise ``ValueError``, naming :meth:`fit`, if any of the ``fitted_buffers`` is still empty."""

@@ -21,7 +21,7 @@ ROWS = torch.randn(90, VARIABLES, generator=torch.Generator().manual_seed(0)).cu
 HISTORY, TARGET = ROWS.unfold(0, LOOKBACK + HORIZON, 1)[:5].mT.split([LOOKBACK, HORIZON], 1)
 PREDICTION = HISTORY[:, -1:].expand_as(TARGET) + ROWS[:HORIZON] / 3
 MODEL = torch.nn.Conv1d(LOOKBACK, HORIZON, 1)
-NAMES = [name for name, make in OBJECTIVES.items() if not make.uses_samples]
+NAMES = [name for name, make in OBJECTIVES.items() if not (make.uses_samples or make.uses_gaussian)]
 NEED_DATA = ["time-o1", "qdf", "patchwise", "axes", "candidate", "cvloss-neighbours", "removed-targets"]
 NEED_NOTHING = ["mse", "mae", "mse+mae", "fredf", "dbloss", "cvloss"]
 NEED_NOTHING += [f"cvloss-{kind}" for kind in ("shuffled", "flipped", "learned", "with-rival")]
