@@ -1,5 +1,8 @@
 """The objectives behind "Open cases"."""
 
+from itertools import combinations
+
+import numpy as np
 import pytest
 import torch
 
@@ -66,3 +69,17 @@ def test_a_removed_cell_is_lost_in_every_window(added, same):
     torch.testing.assert_close(value, same(PREDICTION, TARGET, mask))
     with pytest.raises(ValueError, match="pass start="):
         objective(PREDICTION, TARGET)
+
+
+def test_the_guides_recipe_compares_every_two_observations_of_different_variables(run_page):
+    names = run_page("guide.md", lambda heading: heading.startswith(("A plain loop", "Observations with")))
+    expected = []
+    for grid, times, values in zip(names["grid"].detach(), names["times"], names["values"], strict=True):
+        errors = [
+            np.interp(times[d].numpy(), range(24), grid[:, d].numpy()) - values[d].numpy() for d in range(5)
+        ]
+        gaps = np.concatenate([np.subtract.outer(*pair).ravel() for pair in combinations(errors, 2)])
+        expected.append((np.mean(np.concatenate(errors) ** 2) + np.abs(gaps).mean()) / 2)
+    assert names["irregular_loss"].item() == pytest.approx(np.mean(expected), rel=1e-5)
+    (gradient,) = torch.autograd.grad(names["irregular_loss"], names["model"].weight)
+    assert gradient.isfinite().all() and gradient.any()
