@@ -29,28 +29,28 @@ def align_series(
     if table.empty or table[keys].isna().any(axis=None):
         raise ValueError(f"the table needs rows, each with a value in {id_col!r} and in {time_col!r}")
     grid = _grid(table[time_col], freq)
+    (owners, names), steps = pd.factorize(table[id_col], sort=True), grid.get_indexer(table[time_col])
+    places = pd.Index(owners * len(grid) + steps)
     for faulty, problem in (
-        (table.duplicated(keys), "more than one row at {}: keep one, or take their mean"),
-        (
-            ~table[time_col].isin(grid),
-            f"a row at {{}}, between two steps of {freq!r}: check freq, or resample",
-        ),
+        (steps < 0, f"a row at {{}}, between two steps of {freq!r}: check freq, or resample"),
+        (places.duplicated(), "more than one row at {}: keep one, or take their mean"),
     ):
         if faulty.any():
-            name, time = (table.loc[faulty.to_numpy(), key].iloc[0] for key in keys)
+            name, time = (table[key].iloc[faulty.argmax()] for key in keys)
             raise ValueError(f"series '{name}' has {problem.format(time)}")
 
-    names = table[id_col].drop_duplicates().sort_values()
-    full = table.set_index(keys).reindex(pd.MultiIndex.from_product([names, grid], names=keys))
+    full = table.drop(columns=keys).set_axis(places).reindex(range(len(names) * len(grid)))
+    owners, steps = np.divmod(full.index.to_numpy(), len(grid))
     available = full[target_col].notna()
     if "available_mask" in full:
         available &= full.pop("available_mask").astype(float).fillna(0) != 0
-    last = full.groupby(level=id_col, observed=True).ffill()
-    full = full.where(available, last, axis=0).assign(available_mask=available.astype(np.float32))
-    aligned = full[full[target_col].notna()].reset_index()
-    if len(empty := names[~names.isin(aligned[id_col])]):
-        raise ValueError(f"series '{empty.iloc[0]}' has no value in {target_col!r}: leave it out")
-    return aligned
+    full = full.where(available, full.groupby(owners).ffill(), axis=0)
+    begun = full[target_col].notna().to_numpy()
+    if len(empty := names[~begun[steps == len(grid) - 1]]):
+        raise ValueError(f"series '{empty[0]}' has no value in {target_col!r}: leave it out")
+    full.insert(0, id_col, names.take(owners))
+    full.insert(1, time_col, grid.take(steps))
+    return full.assign(available_mask=available.astype(np.float32))[begun].reset_index(drop=True)
 
 
 def _grid(times: pd.Series, freq: str | int) -> pd.Index:
