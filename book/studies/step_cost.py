@@ -10,10 +10,11 @@ import torch
 from cvloss_ref import __version__
 from cvloss_ref.backbones import settings_for
 from cvloss_ref.data import Series
-from cvloss_ref.study.run import Run, find_backbone, find_objective
-from cvloss_ref.study.stack import Stack
-from cvloss_ref.study.trainer import isolated, members_of
-from cvloss_ref.study.worker import pick_device
+from cvloss_ref.study.component import find_backbone, find_objective
+from cvloss_ref.study.hardware import isolated, pick_device
+from cvloss_ref.study.joint_training import JointTraining
+from cvloss_ref.study.run import Run
+from cvloss_ref.study.trainer import members_of
 from cvloss_ref.theory.synthetic import coupled_series
 
 # A backbone, the data set whose settings it takes, and the number of variables. The horizon is 96.
@@ -66,7 +67,7 @@ def measure(
             OPTIONS.get(arm, {}),
             0,
         )
-        stacks[arm] = Stack(
+        stacks[arm] = JointTraining(
             members_of(series, [run]), series.windows("train", 96, 96)
         )
     times: dict[str, list[float]] = {arm: [] for arm in stacks}

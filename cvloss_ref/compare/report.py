@@ -13,7 +13,7 @@ from cvloss_ref import __version__
 from cvloss_ref.compare import plots
 from cvloss_ref.compare.comparison import Comparison
 from cvloss_ref.compare.verdict import setting
-from cvloss_ref.study.spec import RATE_ARM
+from cvloss_ref.study.arms import RATE_ARM
 from cvloss_ref.style import RC, arm_label
 
 

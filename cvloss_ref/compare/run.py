@@ -15,7 +15,7 @@ from cvloss_ref.compare.recipe import FIRST_SEED, study_spec
 from cvloss_ref.compare.report import render
 from cvloss_ref.data import Source, as_series
 from cvloss_ref.study import run_study
-from cvloss_ref.study.worker import pick_device
+from cvloss_ref.study.hardware import pick_device
 
 MAX_HORIZON, MAX_LOOKBACK, MAX_SEEDS = 10_000, 2_048, 100
 

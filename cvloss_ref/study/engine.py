@@ -1,147 +1,114 @@
-"""Runs a study: plan each cell from its records, train what is missing, and repeat until nothing is."""
+"""Run a study, or say what is left of it."""
 
+import math
 import os
-import pickle
-from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, field, replace
-from itertools import product
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any, Literal
 
+import cloudpickle
 import pandas as pd
 import torch
 from tqdm import tqdm
 
-from cvloss_ref.data import Series, as_series
-from cvloss_ref.study import records as record_files
-from cvloss_ref.study.plan import Plan, own_settings, plan_cell
-from cvloss_ref.study.pools import Pool, open_pool
-from cvloss_ref.study.records import Record, read_records, record_of_failure, validation_errors
-from cvloss_ref.study.results import tabulate
-from cvloss_ref.study.run import Run
-from cvloss_ref.study.spec import Cell, Spec, SpecSource, blame, read_spec
-from cvloss_ref.study.trainer import isolated
-from cvloss_ref.study.worker import cut_into_stacks, run_stack
+from cvloss_ref.data import Series
+from cvloss_ref.options import integer
+from cvloss_ref.study.bar import Bar
+from cvloss_ref.study.cluster import ClusterPool
+from cvloss_ref.study.component import find_component
+from cvloss_ref.study.dispatch import Dispatcher
+from cvloss_ref.study.errors import errors_under
+from cvloss_ref.study.hardware import Machine, this_machine
+from cvloss_ref.study.outcome import Outcome
+from cvloss_ref.study.pools import Pool, ProcessPool
+from cvloss_ref.study.progress import RecordIndex, best_progress
+from cvloss_ref.study.record_files import RecordReader, writing
+from cvloss_ref.study.results import CELL, tabulate, warn_if_orphaned
+from cvloss_ref.study.spec import Spec, SpecSource, read_spec
+from cvloss_ref.study.tasks import Job, JobMaker, Task, load_tasks
+
+_WORTH_PROCESSES = 12  # seconds of work; a worker process takes a few to start
 
 
-@dataclass(eq=False)
-class _Task:
-    """A cell with its data and its records."""
-
-    spec: Spec
-    cell: Cell
-    series: Series
-    done: dict[str, Record]  # by run key, shared by the cells of this data
-    queue: list[list[Run]] = field(default_factory=list)
-    running: int = 0
-
-    def plan(self) -> Plan:
-        validation = validation_errors(self.done)
-        return plan_cell(self.spec, self.cell, self.series.name, self.series.variables, validation)
-
-    def left(self) -> int:
-        plan = self.plan()
-        return plan.total - sum(run.key in self.done for run in plan.runs)
-
-    def check(self) -> None:
-        """Try the model and each objective's options on two windows, so that a mistake shows before training."""
-        cell, series, first = self.cell, self.series, self.spec.arms[0]
-        where = f"{cell.backbone.name} on {series.name} at horizon {cell.horizon}"
-        with blame(f"horizons ({where})"):
-            for split in ("train", "val", "test"):
-                series.windows(split, cell.lookback, cell.horizon)
-        settings = own_settings(self.spec, cell, series.name, series.variables)
-        run = Run(
-            series.name, cell.backbone, cell.lookback, cell.horizon, settings, "", first.objective, {}, 0
-        )
-        with blame(f"settings ({where})", Exception):
-            batch = run.rehearse(run.build_model(series), series)
-        grids = {arm.name: arm.grid for arm in self.spec.arms}
-        for arm in self.spec.arms:
-            holes = "" if batch.mask is None else ", whose empty cells need a loss that takes `mask`"
-            with blame(f"arms.{arm.name} ({where}{holes if arm.objective.revision else ''})", Exception):
-                for base, own in product(grids.get(arm.like or "", [{}]), arm.grid):
-                    objective = replace(run, objective=arm.objective, options=base | own).build_objective()
-                    objective.check(batch.target, batch.mask)
+def _say(message: str) -> None:
+    tqdm.write(message, file=sys.stderr)
 
 
-def _tasks(spec: Spec, out: Path, notes: bool) -> list[_Task]:
-    """Load the data, check each cell, and find its records. A failed run is tried again."""
-    records = [record for record in read_records(out) if record["status"] != "failed"]
-    loaded: dict[object, Series] = {}
-    done: dict[object, dict[str, Record]] = {}
-    tasks: dict[tuple[object, ...], _Task] = {}
-    for cell in spec.cells:
-        source = cell.source if isinstance(cell.source, str) else id(cell.source)
-        if source not in loaded:
-            with blame("datasets"):
-                series, remarks = as_series(cell.source)
-                if series.name in (other.name for other in loaded.values()):
-                    raise ValueError(
-                        f"two data sets are called {series.name!r}; rename one, or use Series.from_frame(frame, name)"
-                    )
-            loaded[source] = series
-            done[source] = {x["key"]: x for x in records if x["data"] == series.fingerprint}
-            for remark in remarks if notes else []:
-                tqdm.write(f"{series.name}: {remark}")
-        tasks.setdefault(
-            (source, cell.backbone, cell.lookback, cell.horizon),
-            _Task(spec, cell, loaded[source], done[source]),
-        )
-    with isolated(torch.device("cpu")):
-        for task in tasks.values():
-            if task.left():
-                task.check()
-    return list(tasks.values())
+def _unfinished(tasks: Sequence[Task], index: RecordIndex) -> list[Task]:
+    return [task for task in tasks if all(progress.left for progress in task.started(index).values())]
 
 
-def _next_stack(tasks: list[_Task], budget: float) -> tuple[_Task, list[Run]] | None:
-    """A stack of the earliest cell that has one ready. Complete cells leave the list."""
-    for task in list(tasks):
-        if not task.queue and not task.running:
-            ready = [run for run in task.plan().runs if run.key not in task.done]
-            task.queue = cut_into_stacks(task.series, ready, budget)
-            if not ready:
-                tasks.remove(task)
-        if task.queue:
-            return task, task.queue.pop(0)
-    return None
+def _jobs(tasks: Sequence[Task], maker: JobMaker, timed: Callable[[Job], bool], shown: bool) -> list[Job]:
+    """Check every task that can go on here, and then time those that `timed` picks."""
+    steps = partial(tqdm, unit="cell", delay=2, leave=False, disable=not shown)
+    jobs = [maker.job(task) for task in steps(tasks, desc="checking") if not maker.obstacle(task)]
+    return [maker.timed(job) if timed(job) else job for job in steps(jobs, desc="estimating")]
 
 
-def _finished(tasks: list[_Task], pool: Pool, device: str) -> Iterator[list[Record]]:
-    """Keep the pool busy, and yield each stack's records as it ends."""
-    flying: dict[Future[list[Record]], tuple[_Task, list[Run]]] = {}
-    while True:
-        while len(flying) < pool.slots() and (work := _next_stack(tasks, pool.budget)):
-            work[0].running += 1
-            flying[pool.executor.submit(run_stack, work[0].series, work[1], device)] = work
-        if not flying:
-            return
-        for future in wait(flying, timeout=10, return_when=FIRST_COMPLETED).done:
-            task, runs = flying.pop(future)
-            if error := future.exception():  # the worker itself was lost
-                records = [record_of_failure(run, task.series, torch.device("meta"), error) for run in runs]
-            else:
-                records = future.result()
-            yield records
-            task.done.update((record["key"], record) for record in records)
-            task.running -= 1
+def _workers_for(spec: Spec, jobs: Sequence[Job], index: RecordIndex, machine: Machine) -> int:
+    """One process for each core if the runs are ours, on a CPU, and enough of them; as many as memory allows."""
+    if any(job.platform.kind != "cpu" for job in jobs) or not all(part.built_in for part in spec.components):
+        return 1
+    left = [job.progress(index).left for job in jobs]
+    if not sum(job.seconds * runs for job, runs in zip(jobs, left, strict=True)) > _WORTH_PROCESSES:
+        return 1
+    each = (
+        max(job.memory.ample + 4 * job.task.series.values.nbytes for job in jobs) + 5e8
+    )  # with torch itself
+    return max(1, min(torch.get_num_threads(), sum(left), int(0.8 * machine.memory["cpu"] / each)))
 
 
-def work_left(spec: SpecSource, out: str | os.PathLike[str]) -> pd.DataFrame:
-    """Check a study as `run_study` would, and count each cell's runs: `left` of `total`."""
-    rows = [
-        (
-            task.series.name,
-            task.cell.backbone.name,
-            task.cell.lookback,
-            task.cell.horizon,
-            task.left(),
-            task.plan().total,
-        )
-        for task in _tasks(read_spec(spec), Path(out), notes=True)
-    ]
-    return pd.DataFrame(rows, columns=["dataset", "backbone", "lookback", "horizon", "left", "total"])
+def _local_pool(spec: Spec, device: str, workers: int) -> Pool:
+    if workers == 1:
+        return Pool(device)
+    with errors_under("workers (your own code must be picklable)", Exception):
+        cloudpickle.dumps(([cell.arms for cell in spec.cells], list(spec.components), spec.scoring))
+    return ProcessPool(device, workers)
+
+
+def _announce(jobs: Sequence[Job], index: RecordIndex, machine: Machine, workers: int) -> None:
+    for job in jobs:
+        if job.platform.kind != next(iter(machine.memory)):
+            _say(f"{job.task} goes on as its records were made, on {job.platform}.")
+    left = [job.progress(index).left for job in jobs]
+    seconds = sum(job.seconds * runs for job, runs in zip(jobs, left, strict=True))
+    time = "" if math.isnan(seconds) else f" about {tqdm.format_interval(seconds)} in one process, and"
+    _say(
+        f"{sum(left):,} runs are left. They take{time} up to {max(job.memory.ample for job in jobs) / 1e9:.2f} GB each."
+        + (f" {workers} processes share them." if workers > 1 else "")
+    )
+
+
+def work_left(spec: SpecSource, out: str | os.PathLike[str], *, device: str = "auto") -> pd.DataFrame:
+    """Check a study as `run_study` would, and say what each cell still takes.
+
+    `left` of `total` runs are to do. From a few steps on `device`, `seconds` estimates their time in one process
+    if none stops early, and `gigabytes` the memory of one. `note` says why a cell cannot go on there.
+    """
+    spec, index = read_spec(spec), RecordIndex(RecordReader(Path(out)).new_records())
+    tasks, maker = load_tasks(spec, _say), JobMaker(this_machine(device), index, device)
+    unfinished = _unfinished(tasks, index)
+    jobs = {job.task: job for job in _jobs(unfinished, maker, lambda job: True, shown=True)}
+    rows, found = [], []
+    for task in tasks:
+        job, cell = jobs.get(task), task.planner.cell
+        progress = job.progress(index) if job else next(iter(task.started(index).values()))
+        found.append(progress)
+        costs = (job.seconds * progress.left, job.memory.ample / 1e9) if job else (0.0, 0.0)
+        note = maker.obstacle(task) if task in unfinished else None
+        place = (task.series.name, cell.backbone.name, cell.lookback, cell.horizon)
+        rows.append((*place, progress.left, progress.plan.total, *costs, note or ""))
+    warn_if_orphaned(spec, Path(out), found)
+    over_folds = {"left": "sum", "total": "sum", "seconds": "sum", "gigabytes": "max", "note": "max"}
+    return (
+        pd.DataFrame(rows, columns=[*CELL, *over_folds])
+        .groupby(CELL, sort=False, as_index=False)
+        .agg(over_folds)
+    )
 
 
 def run_study(
@@ -149,27 +116,54 @@ def run_study(
     out: str | os.PathLike[str],
     *,
     device: str = "auto",
-    workers: int = 1,
+    workers: int | Literal["auto"] = "auto",
     scheduler: str | None = None,
     progress: bool = True,
+    inspect: Callable[[Outcome, Series], Mapping[str, Any]] | None = None,
 ) -> pd.DataFrame:
     """Run or resume a study, appending to `<out>/<name>.jsonl`, and return its table as `load_results` does.
 
-    `workers` processes share this machine's cores or GPU. With `scheduler`, a Dask cluster does the work.
+    `workers` processes share this machine's cores or GPU. By default a study of our own models and losses on a
+    CPU gets one for each core, unless it is over in seconds. With `scheduler`, a Dask cluster does the work.
+
+    `inspect(outcome, series)` is called on each run that has trained, and the record keeps its result as
+    `inspected`. Like any code of your own, it needs a `revision` for those records to be reused.
     """
     spec, out = read_spec(spec), Path(out)
-    path = out / f"{spec.name}.jsonl"
-    if workers > 1:
-        with blame("workers (your own code must be importable, so no lambda)", Exception):
-            pickle.dumps(([cell.backbone for cell in spec.cells], spec.arms))
-    with record_files.writing(path):
-        tasks = _tasks(spec, out, notes=progress)
-        if left := sum(task.left() for task in tasks):
-            with (
-                open_pool(device, workers, scheduler) as pool,
-                tqdm(total=left, desc=spec.name, unit="run", smoothing=0, disable=not progress) as bar,
-            ):
-                for records in _finished(list(tasks), pool, device):
-                    record_files.append(path, records)
-                    bar.update(len(records))
-    return tabulate((task.plan(), task.done) for task in tasks)
+    if inspect:
+        spec = replace(spec, scoring=replace(spec.scoring, inspect=find_component(inspect, {})))
+    count = 0 if workers == "auto" else integer("workers", workers)
+    path, reader = out / f"{spec.name}.jsonl", RecordReader(out)
+    with writing(path), ExitStack() as cleanup:
+        index = RecordIndex(reader.new_records())
+        tasks = load_tasks(spec, _say if progress else lambda note: None)
+        if unfinished := _unfinished(tasks, index):
+            if len(unfinished) == len(tasks):
+                warn_if_orphaned(
+                    spec, out, [best_progress(x.planner, x.series.fingerprint, index) for x in tasks]
+                )
+            cluster = ClusterPool(device, scheduler, _say) if scheduler else None
+            if cluster:
+                cleanup.callback(cluster.close)
+            maker = JobMaker(cluster.machine() if cluster else this_machine(device), index, device)
+            obstacles = list(filter(None, map(maker.obstacle, unfinished)))
+            if len(obstacles) == len(unfinished):
+                raise ValueError(obstacles[0])
+            for obstacle in obstacles:
+                _say(f"Passed over: {obstacle}.")
+
+            def timed(job: Job) -> bool:
+                choosing = not count and job.platform.kind == "cpu" and torch.get_num_threads() > 1
+                return not cluster and (progress or choosing)
+
+            jobs = _jobs(unfinished, maker, timed, progress)
+            count = count or _workers_for(spec, jobs, index, maker.machine)
+            pool = cluster or _local_pool(spec, device, count)
+            cleanup.callback(pool.close)
+            if progress:
+                _announce(jobs, index, maker.machine, count)
+            dispatcher = Dispatcher(jobs, path, reader, index, _say)
+            bar = Bar(spec.name, dispatcher.total, progress)
+            with bar.moving():
+                dispatcher.run(pool, maker.machine, bar)
+    return tabulate(spec, (best_progress(task.planner, task.series.fingerprint, index) for task in tasks))

@@ -1,27 +1,30 @@
 """Which runs a cell needs, and which settings win.
 
-All choices are made here, and all that this module is told of a finished run is its validation MSE.
+All choices are made here, and all that this module is told of a finished run is its validation score.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import fmean
-from typing import Any
 
 from cvloss_ref.backbones import Settings, settings_for
-from cvloss_ref.study.run import Code, Run, find_objective
-from cvloss_ref.study.spec import RATE_ARM, Cell, Spec, blame
+from cvloss_ref.study.arms import RATE_ARM, Candidate
+from cvloss_ref.study.component import find_objective
+from cvloss_ref.study.errors import errors_under
+from cvloss_ref.study.run import Run
+from cvloss_ref.study.spec import Cell, Spec
 
-#: Validation MSE by run key; None for a run that diverged.
-Validation = Mapping[str, float | None]
+#: A run's validation score: infinite if it diverged, and None if it has yet to run.
+Validation = Callable[[Run], float | None]
 
 
 @dataclass
 class Plan:
-    """A cell's runs, as far as the finished ones decide them."""
+    """A cell's runs in one fold, as far as the finished ones decide them."""
 
-    total: int  # how many runs the cell takes in the end
+    total: int  # how many runs it takes in the end
     trials: list[Run] = field(default_factory=list)  # the runs that settings are chosen from
     finals: list[Run] = field(default_factory=list)  # each arm's choice on every seed
 
@@ -31,60 +34,70 @@ class Plan:
         return list({run.key: run for run in self.trials + self.finals}.values())
 
 
-def _choose(candidates: Sequence[Sequence[Run]], validation: Validation) -> Run | None:
-    """A run of the candidate with the lowest mean validation MSE, or None while some have yet to run."""
-    if any(run.key not in validation for runs in candidates for run in runs):
-        return None
+@dataclass(frozen=True, eq=False)
+class Planner:
+    """Plans one fold of one cell."""
 
-    def mean(runs: Sequence[Run]) -> float:
-        return fmean(math.inf if (error := validation[run.key]) is None else error for run in runs)
+    spec: Spec
+    cell: Cell
+    dataset: str
+    variables: int
+    fold: int = 0
 
-    return min(candidates, key=mean)[0]
+    @cached_property
+    def settings(self) -> Settings:
+        """The backbone's settings for this cell, with the study's changes."""
+        name, dataset = self.cell.backbone.name, self.dataset.removesuffix(self.cell.suffix)
+        with errors_under("settings"):
+            own = settings_for(name, dataset, self.variables, self.cell.horizon)
+            return own.override(**self.spec.changes(name))
 
+    def runs(self, arm: str, candidate: Candidate, seeds: Iterable[int], settings: Settings) -> list[Run]:
+        """An arm's runs with one setting."""
+        if candidate.rate:
+            settings = replace(
+                settings, learning_rate=float(f"{settings.learning_rate * candidate.rate:.6g}")
+            )
+        task = (self.dataset, self.cell.backbone, self.cell.lookback, self.cell.horizon, settings)
+        rest = (arm in self.spec.structure, self.fold, self.spec.scoring)
+        return [Run(*task, arm, candidate.objective, candidate.options, seed, *rest) for seed in seeds]
 
-def own_settings(spec: Spec, cell: Cell, dataset: str, variables: int) -> Settings:
-    """The backbone's settings for this cell, with the study's changes."""
-    name = cell.backbone.name
-    with blame("settings"):
-        return settings_for(name, dataset, variables, cell.horizon).override(**spec.changes(name))
+    def plan(self, validation: Validation) -> Plan:
+        """First the learning rate, on MSE; then each tuned arm's grid; then every arm's choice on every seed."""
+        spec, arms, settings = self.spec, self.cell.arms, self.settings
+        first_seeds = spec.seeds[: spec.tuning_seeds]
+        own = settings.source == self.dataset.removesuffix(self.cell.suffix)
+        factors = spec.learning_rates.get(
+            self.cell.backbone.name, [] if own else spec.learning_rates.get("borrowed", [])
+        )
+        losers = sum(len(arm.grid) - 1 for arm in arms) + len(factors)
+        plan = Plan(total=len(arms) * len(spec.seeds) + losers * len(first_seeds))
 
+        def tune(arm: str, grid: Sequence[Candidate]) -> Candidate | None:
+            """The setting with the lowest mean validation score, or None while some have yet to run."""
+            trials = [self.runs(arm, candidate, first_seeds, settings) for candidate in grid]
+            plan.trials += [run for runs in trials for run in runs]
+            means = [
+                fmean(math.nan if (x := validation(run)) is None else x for run in runs) for runs in trials
+            ]
+            return None if any(map(math.isnan, means)) else grid[means.index(min(means))]
 
-def plan_cell(spec: Spec, cell: Cell, dataset: str, variables: int, validation: Validation) -> Plan:
-    """First the learning rate, on MSE; then each tuned arm's grid; then every arm's choice on every seed."""
-    settings, first_seeds = own_settings(spec, cell, dataset, variables), spec.seeds[: spec.tuning_seeds]
+        if factors:
+            mse = find_objective("mse")
+            if not (best := tune(RATE_ARM, [Candidate(mse, {}, factor) for factor in factors])):
+                return plan
+            settings = self.runs(RATE_ARM, best, first_seeds, settings)[0].settings
 
-    def runs(
-        arm: str, loss: Code, options: Mapping[str, Any], seeds: Iterable[int], settings: Settings
-    ) -> list[Run]:
-        task = (dataset, cell.backbone, cell.lookback, cell.horizon)
-        return [Run(*task, settings, arm, loss, options, seed, arm in spec.structure) for seed in seeds]
-
-    borrowed = spec.learning_rates.get("borrowed", []) if settings.source != dataset else []
-    factors = spec.learning_rates.get(cell.backbone.name, borrowed)
-    losers = sum(len(arm.grid) - 1 for arm in spec.arms) + len(factors)
-    plan = Plan(total=len(spec.arms) * len(spec.seeds) + losers * len(first_seeds))
-
-    def tune(candidates: Sequence[list[Run]]) -> Run | None:
-        plan.trials += [run for candidate in candidates for run in candidate]
-        return _choose(candidates, validation)
-
-    if factors:
-        rates = [replace(settings, learning_rate=float(f"{settings.learning_rate * x:.6g}")) for x in factors]
-        if not (
-            best := tune([runs(RATE_ARM, find_objective("mse"), {}, first_seeds, rate) for rate in rates])
-        ):
-            return plan
-        settings = best.settings
-
-    chosen: dict[str, Mapping[str, Any]] = {}
-    for arm in spec.arms:
-        if arm.tuned:
-            if best := tune(
-                [runs(arm.name, arm.objective, each, first_seeds, settings) for each in arm.grid]
-            ):
-                chosen[arm.name] = best.options
-        elif arm.like is None or arm.like in chosen:
-            chosen[arm.name] = {**chosen.get(arm.like or "", {}), **arm.grid[0]}
-        if arm.name in chosen:
-            plan.finals += runs(arm.name, arm.objective, chosen[arm.name], spec.seeds, settings)
-    return plan
+        chosen: dict[str, Candidate | None] = {}
+        for arm in arms:
+            if arm.like:
+                choice = (leader := chosen[arm.like.name]) and arm.following(leader)
+            else:
+                choice = tune(arm.name, arm.grid) if arm.tuned else arm.grid[0]
+            chosen[arm.name] = choice
+            if choice:
+                plan.finals += self.runs(arm.name, choice, spec.seeds, settings)
+        # Settings that come to the same run, such as two factors that round alike, count once.
+        if all(chosen.values()):
+            plan.total = len(plan.runs)
+        return plan

@@ -1,62 +1,83 @@
-"""Scores over every window of a split."""
+"""Scores over the windows of a split."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from cvloss_ref.backbones import Forecast
 from cvloss_ref.data import Batch, Windows
+from cvloss_ref.study.scores import SCORES
 
+STRETCHES = 16  # of the test period, in a record
 _CPU_BATCH_VALUES = 2**20  # a larger batch leaves the cache, and is several times slower
 
-#: Maps a batch to forecasts `[..., batch, T, D]`. Leading axes count forecasters.
-Predict = Callable[[Batch], Tensor]
+#: Maps a batch to forecasts `[..., batch, T, D]`, or to a `Forecast` of them. Leading axes count forecasters.
+Predict = Callable[[Batch], Tensor | Forecast]
 
 
-def _batches(windows: Windows, batch_size: int) -> Iterator[Batch]:
+class Totals(NamedTuple):
+    """A score's sum and count in each window, in float64. Both are `[..., windows]`."""
+
+    sums: Tensor
+    counts: Tensor
+
+    def mean(self) -> Tensor:
+        """The score over all the windows."""
+        return self.sums.sum(-1) / self.counts.sum(-1)
+
+    def by_stretch(self) -> "Totals":
+        """The sums and counts over consecutive stretches of nearly equal length."""
+        pieces = min(STRETCHES, self.sums.shape[-1])
+        return Totals(*(torch.stack([x.sum(-1) for x in each.tensor_split(pieces, -1)], -1) for each in self))
+
+
+def forecasts(
+    predict: Predict, windows: Windows, batch_size: int, most: int = 0
+) -> Iterator[tuple[Forecast, Batch]]:
+    """Each batch of the windows, in order, with its forecast. With `most`, only so many, evenly spread."""
     if windows.target.is_cpu:
         values = windows.history[0].numel() + windows.target[0].numel()
         batch_size = min(batch_size, max(1, _CPU_BATCH_VALUES // values))
-    return (
-        windows[index] for index in torch.arange(len(windows), device=windows.target.device).split(batch_size)
-    )
+    count = min(most or len(windows), len(windows))
+    chosen = torch.arange(count, device=windows.target.device) * (len(windows) - 1) // max(count - 1, 1)
+    for index in chosen.split(batch_size):
+        batch = windows[index]
+        forecast = predict(batch)
+        yield forecast if isinstance(forecast, Forecast) else Forecast(forecast), batch
 
 
 @torch.no_grad()
+def evaluate(
+    predict: Predict, windows: Windows, names: Sequence[str], batch_size: int, most: int = 0
+) -> dict[str, Totals]:
+    """The named scores, window by window, on the CPU."""
+    parts: dict[str, list[Tensor]] = {name: [] for name in names}
+    for forecast, batch in forecasts(predict, windows, batch_size, most):
+        for name in names:
+            given = forecast.samples if SCORES[name].takes_samples else forecast.values
+            assert given is not None
+            sums, counts = SCORES[name].by_window(given, batch.target, batch.mask)
+            parts[name].append(torch.stack(torch.broadcast_tensors(sums.double(), counts.double())))
+    return {name: Totals(*torch.cat(each, -1).cpu()) for name, each in parts.items()}
+
+
 def score(predict: Predict, windows: Windows, batch_size: int = 256) -> tuple[Tensor, Tensor]:
     """MSE and MAE over all observed target values, summed in float64."""
-    squared = absolute = count = torch.zeros((), dtype=torch.float64, device=windows.target.device)
-    for batch in _batches(windows, batch_size):
-        error = (predict(batch) - batch.target).abs_()
-        if batch.mask is not None:
-            error = torch.where(batch.mask, error, 0.0)
-        count = count + (batch.target.numel() if batch.mask is None else batch.mask.sum())
-        absolute = absolute + error.sum((-2, -1)).sum(-1, dtype=torch.float64)
-        squared = squared + error.square_().sum((-2, -1)).sum(-1, dtype=torch.float64)
-    return squared / count, absolute / count
-
-
-def _correlations(values: Tensor) -> Tensor:
-    """Pearson's correlation over the horizon, `[..., D, D]`. It is 0 for a variable that stays constant."""
-    shifted = values - values[..., :1, :]
-    unit = torch.nn.functional.normalize(shifted - shifted.mean(-2, keepdim=True), dim=-2, eps=1e-6)
-    return unit.mT @ unit
+    mse, mae = evaluate(predict, windows, ("mse", "mae"), batch_size).values()
+    return mse.mean().to(windows.target.device), mae.mean().to(windows.target.device)
 
 
 @torch.no_grad()
-def structure_errors(predict: Predict, windows: Windows, batch_size: int = 256) -> dict[str, Tensor]:
-    """For each pair of variables, the mean over windows of the error in their forecast correlation.
-
-    `signed` compares the correlations, and `absolute` only their sizes, as the paper does. Each is
-    `[..., pairs]`, in the order of `numpy.triu_indices(D, 1)`.
-    """
-    signed = absolute = torch.zeros((), dtype=torch.float64, device=windows.target.device)
-    for batch in _batches(windows, batch_size):
-        forecast, true = _correlations(predict(batch)), _correlations(batch.target)
-        signed = signed + (forecast - true).abs().sum(-3, dtype=torch.float64)
-        absolute = absolute + (forecast.abs() - true.abs()).abs().sum(-3, dtype=torch.float64)
-    rows, columns = torch.triu_indices(signed.shape[-1], signed.shape[-1], offset=1)
-    return {
-        name: total.cpu()[..., rows, columns] / len(windows)
-        for name, total in (("signed", signed), ("absolute", absolute))
-    }
+def errors_by_variable(predict: Predict, windows: Windows, batch_size: int) -> dict[str, Tensor]:
+    """Each variable's MSE and MAE, `[..., D]`. They are NaN for a variable that was never observed."""
+    squared = absolute = count = torch.zeros((), dtype=torch.float64, device=windows.target.device)
+    for forecast, batch in forecasts(predict, windows, batch_size):
+        error = (forecast.values - batch.target).abs_()
+        if batch.mask is not None:
+            error = torch.where(batch.mask, error, 0.0)
+        count = count + (batch.target[..., 0].numel() if batch.mask is None else batch.mask.sum((0, 1)))
+        absolute = absolute + error.sum(-2).sum(-2, dtype=torch.float64)
+        squared = squared + error.square_().sum(-2).sum(-2, dtype=torch.float64)
+    return {"mse": (squared / count).cpu(), "mae": (absolute / count).cpu()}

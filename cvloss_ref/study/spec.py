@@ -3,32 +3,31 @@
 import json
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from cvloss_ref.backbones import BACKBONES, Settings
+from cvloss_ref.backbones import BACKBONES
 from cvloss_ref.data import DATASETS
-from cvloss_ref.study.run import Code, find_backbone, find_objective
+from cvloss_ref.loss.checks import check_choice
+from cvloss_ref.options import integer
+from cvloss_ref.study.arms import Arm, parse_arms, rate_factors
+from cvloss_ref.study.component import Component, find_backbone
+from cvloss_ref.study.errors import errors_under
+from cvloss_ref.study.precision import PRECISIONS
+from cvloss_ref.study.run import Scoring
+from cvloss_ref.study.scores import SCORES
+from cvloss_ref.study.values import as_list, as_table, without_numpy
 
-_CELL_KEYS = ("datasets", "backbones", "horizons", "lookback")
+MAX_FOLDS = 50
+_MAX_SEED = 2**32
+_CELL_KEYS = ("datasets", "backbones", "horizons", "lookback", "variables")
 _KEYS = (
-    *_CELL_KEYS,
-    "name",
-    "cells",
-    "seeds",
-    "tuning_seeds",
-    "arms",
-    "learning_rates",
-    "settings",
-    "structure",
+    *(*_CELL_KEYS, "arms", "name", "cells", "folds", "seeds", "tuning_seeds", "learning_rates", "settings"),
+    *("precision", "select", "scores", "scored_windows", "by_variable", "structure"),
 )
-RATE_ARM = "mse-rate"
 
 
 @dataclass(frozen=True)
@@ -36,23 +35,16 @@ class Cell:
     """A task and a backbone. `source` is a data set's name, a path, a frame, an array or a `Series`."""
 
     source: Any
-    backbone: Code
+    backbone: Component
     lookback: int
     horizon: int
-
-
-@dataclass(frozen=True)
-class Arm:
-    """An objective with its settings. It is tuned if it has several, and may start from another arm's choice."""
-
-    name: str
-    objective: Code
-    grid: tuple[dict[str, Any], ...]
-    like: str | None
+    variables: int | None  # how many of the source's variables are kept, or None for all
+    arms: tuple[Arm, ...]
 
     @property
-    def tuned(self) -> bool:
-        return len(self.grid) > 1
+    def suffix(self) -> str:
+        """What records add to the data set's name."""
+        return f"[{self.variables}]" if self.variables else ""
 
 
 @dataclass(frozen=True)
@@ -62,10 +54,13 @@ class Spec:
     name: str
     cells: tuple[Cell, ...]
     arms: tuple[Arm, ...]
+    folds: int
     seeds: tuple[int, ...]
     tuning_seeds: int
     learning_rates: Mapping[str, Sequence[float]]  # factors on the backbone's own rate
     settings: Mapping[str, Any]
+    precision: str
+    scoring: Scoring
     structure: frozenset[str]
 
     def changes(self, backbone: str) -> dict[str, Any]:
@@ -73,51 +68,14 @@ class Spec:
         common = {key: value for key, value in self.settings.items() if not isinstance(value, Mapping)}
         return {**common, **self.settings.get(backbone, {})}
 
+    @property
+    def components(self) -> set[Component]:
+        """Every backbone and objective that it names."""
+        grids = [arm.grid for cell in self.cells for arm in cell.arms]
+        return {cell.backbone for cell in self.cells} | {each.objective for grid in grids for each in grid}
+
 
 SpecSource = Spec | Mapping[str, Any] | str | PathLike[str]
-
-
-@contextmanager
-def blame(key: str, also: type[Exception] = ValueError) -> Iterator[None]:
-    """Turn a complaint into a `ValueError` that names the key at fault."""
-    try:
-        yield
-    except (ValueError, TypeError, also) as error:
-        raise ValueError(f"{key}: {error}") from error
-
-
-def _plain(value: Any) -> Any:
-    """NumPy's numbers and lists of numbers as Python's, throughout a spec."""
-    if isinstance(value, np.generic) or (isinstance(value, np.ndarray) and value.ndim == 1):
-        return value.tolist()
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-def _list(value: Any) -> list[Any]:
-    values = list(value) if isinstance(value, list | range) else [value]
-    if value is None or not values:
-        raise ValueError("give at least one value")
-    plain = [item for item in values if isinstance(item, str | int | float)]
-    if len(set(plain)) < len(plain):
-        raise ValueError("a value is repeated")
-    return values
-
-
-def whole(value: Any, least: int = 1, most: int = 2**32) -> int:
-    if type(value) is not int or not least <= value <= most:
-        raise ValueError(f"{value!r} is not a whole number from {least} to {most}")
-    return value
-
-
-def _table(value: Any, known: Sequence[str] | None = None) -> Mapping[str, Any]:
-    if not isinstance(value, Mapping):
-        raise ValueError(f"{value!r} is not a table")
-    for key in value:
-        if known is not None and key not in known:
-            raise ValueError(f"unknown key {key!r}; the keys are {', '.join(known)}")
-    return value
 
 
 def _source(source: Any, folder: Path) -> Any:
@@ -132,81 +90,97 @@ def _source(source: Any, folder: Path) -> Any:
     return str(folder / source)
 
 
-def _cells(block: Mapping[str, Any], folder: Path, prefix: str) -> Iterator[Cell]:
+def _whole_numbers(block: Mapping[str, Any], key: str, low: int = 1, high: int | None = None) -> list[int]:
+    with errors_under(key):
+        return [integer("each", value, low=low, high=high) for value in as_list(block.get(key))]
+
+
+def _cells(block: Mapping[str, Any], arms: tuple[Arm, ...], folder: Path) -> Iterator[Cell]:
     """Breadth first: every data set and backbone at one horizon, then at the next."""
-    with blame(f"{prefix}datasets"):
-        sources = [_source(source, folder) for source in _list(block.get("datasets"))]
-    with blame(f"{prefix}backbones"):
-        backbones = [find_backbone(backbone) for backbone in _list(block.get("backbones"))]
-    with blame(f"{prefix}lookback"):
-        lookback = whole(block.get("lookback", 96))
-    with blame(f"{prefix}horizons"):
-        horizons = [whole(horizon) for horizon in _list(block.get("horizons"))]
-    for horizon, source, backbone in product(horizons, sources, backbones):
-        yield Cell(source, backbone, lookback, horizon)
+    with errors_under("datasets"):
+        sources = [_source(source, folder) for source in as_list(block.get("datasets"))]
+    with errors_under("backbones"):
+        backbones = [find_backbone(backbone, folder) for backbone in as_list(block.get("backbones"))]
+    lookback = integer("lookback", block.get("lookback", 96))
+    widths = _whole_numbers(block, "variables", low=2) if "variables" in block else [None]
+    for horizon, source, width, backbone in product(
+        _whole_numbers(block, "horizons"), sources, widths, backbones
+    ):
+        yield Cell(source, backbone, lookback, horizon, width, arms)
 
 
-def _arms(table: Any) -> tuple[Arm, ...]:
-    arms: dict[str, Arm] = {}
-    with blame("arms"):
-        names = _list(list(_table(table)))
-    for name in names:
-        with blame(f"arms.{name}"):
-            if name != name.lower() or name == RATE_ARM:
-                raise ValueError(f"an arm's name is in lower case, and is not {RATE_ARM!r}")
-            options = dict(_table(table[name]))
-            objective, like = find_objective(options.pop("objective", name)), options.pop("like", None)
-            grid = tuple(
-                dict(zip(options, row, strict=True)) for row in product(*map(_list, options.values()))
-            )
-            json.dumps(grid, allow_nan=False)
-            if like is not None and (like not in arms or arms[like].like or len(grid) > 1):
-                raise ValueError(
-                    "`like` must name an earlier arm with settings of its own, and allows no grid"
-                )
-            arms[name] = Arm(name, objective, grid, like)
-    budgets = {arm.name: len(arm.grid) for arm in arms.values() if arm.tuned}
-    if len(set(budgets.values())) > 1:
-        sizes = ", ".join(f"{name} has {size}" for name, size in budgets.items())
-        raise ValueError(f"arms: every tuned arm needs the same number of settings, but {sizes}")
-    return tuple(arms.values())
+def _all_cells(table: Mapping[str, Any], arms: tuple[Arm, ...], folder: Path) -> tuple[Cell, ...]:
+    common = {key: table[key] for key in _CELL_KEYS if key in table}
+    with errors_under("cells"):
+        blocks = [as_table(block, (*_CELL_KEYS, "arms")) for block in as_list(table.get("cells", {}))]
+    cells: list[Cell] = []
+    for number, block in enumerate(blocks, 1):
+        try:
+            own = arms
+            if changes := as_table(block.get("arms", {}), table["arms"]):
+                merged = {
+                    name: {**arm, **as_table(changes.get(name, {}))} for name, arm in table["arms"].items()
+                }
+                own = parse_arms(merged, folder)
+            cells += _cells({**common, **block}, own, folder)
+        except ValueError as error:
+            raise ValueError(
+                f"cells (block {number}): {error}" if "cells" in table else str(error)
+            ) from error
+    named: dict[str, Component] = {}
+    for cell in cells:
+        if named.setdefault(cell.backbone.name, cell.backbone).make is not cell.backbone.make:
+            raise ValueError(f"backbones: two are called {cell.backbone.name!r}; give each its own __name__")
+    return tuple(replace(cell, backbone=named[cell.backbone.name]) for cell in cells)
+
+
+def _scoring(table: Mapping[str, Any]) -> Scoring:
+    select, by_variable = table.get("select", "mse"), table.get("by_variable", False)
+    with errors_under("scores"):
+        scores = as_list(table["scores"]) if "scores" in table else []
+    for key, name in [("select", select), *(("scores", name) for name in scores)]:
+        with errors_under(key):
+            check_choice("score", name, SCORES)
+    if not isinstance(by_variable, bool):
+        raise ValueError(f"by_variable must be true or false, not {by_variable!r}")
+    windows = integer("scored_windows", table["scored_windows"]) if "scored_windows" in table else 0
+    return Scoring(select, tuple(scores), windows, by_variable)
 
 
 def _parse(table: Mapping[str, Any], name: str, folder: Path) -> Spec:
-    _table(table, _KEYS)
-    with blame("name"):
+    as_table(table, _KEYS)
+    with errors_under("name"):
         name = table.get("name", name)
         if Path(name).name != name or not name:
             raise ValueError("it names the records' file, so it cannot be a path")
-    common = {key: table[key] for key in _CELL_KEYS if key in table}
-    cells: list[Cell] = []
-    with blame("cells"):
-        blocks = [_table(block, _CELL_KEYS) for block in _list(table.get("cells", {}))]
-    for number, block in enumerate(blocks, 1):
-        cells += _cells({**common, **block}, folder, f"cells (block {number}): " if "cells" in table else "")
-    named: dict[str, Code] = {}
-    for number, cell in enumerate(cells):
-        first = named.setdefault(cell.backbone.name, cell.backbone)
-        if first.make is not cell.backbone.make:
-            raise ValueError(f"backbones: two are called {first.name!r}; give each its own __name__")
-        cells[number] = replace(cell, backbone=first)
-    with blame("seeds"):
-        seeds = tuple(whole(seed, least=0) for seed in _list(table.get("seeds")))
-    with blame("tuning_seeds"):
-        tuning_seeds = whole(table.get("tuning_seeds", 1), most=len(seeds))
-    arms = _arms(table.get("arms", {}))
+    arms = parse_arms(table.get("arms", {}), folder)
+    cells = _all_cells(table, arms, folder)
+    seeds = tuple(_whole_numbers(table, "seeds", low=0, high=_MAX_SEED))
     backbones = list(dict.fromkeys([*BACKBONES, *(cell.backbone.name for cell in cells)]))
-    with blame("learning_rates"):
-        rates = _table(table.get("learning_rates", {}), [*backbones, "borrowed"])
-        rates = {key: [Settings(learning_rate=x).learning_rate for x in _list(rates[key])] for key in rates}
-    with blame("settings"):
-        settings = _table(table.get("settings", {}))
-        _table({key: value for key, value in settings.items() if isinstance(value, Mapping)}, backbones)
+    with errors_under("learning_rates"):
+        rates = as_table(table.get("learning_rates", {}), [*backbones, "borrowed"])
+        rates = {key: rate_factors(factors) for key, factors in rates.items()}
+    with errors_under("settings"):
+        settings = as_table(table.get("settings", {}))
+        as_table({key: value for key, value in settings.items() if isinstance(value, Mapping)}, backbones)
         json.dumps(settings, allow_nan=False)
-    with blame("structure"):
-        structure = dict.fromkeys(_list(table["structure"]) if "structure" in table else [])
-        _table(structure, [arm.name for arm in arms])
-    return Spec(name, tuple(cells), arms, seeds, tuning_seeds, rates, settings, frozenset(structure))
+    with errors_under("structure"):
+        structure = dict.fromkeys(as_list(table["structure"]) if "structure" in table else [])
+        as_table(structure, [arm.name for arm in arms])
+    check_choice("precision", precision := table.get("precision", "auto"), PRECISIONS)
+    return Spec(
+        name=name,
+        cells=cells,
+        arms=arms,
+        folds=integer("folds", table.get("folds", 1), high=MAX_FOLDS),
+        seeds=seeds,
+        tuning_seeds=integer("tuning_seeds", table.get("tuning_seeds", 1), high=len(seeds)),
+        learning_rates=rates,
+        settings=settings,
+        precision=precision,
+        scoring=_scoring(table),
+        structure=frozenset(structure),
+    )
 
 
 def read_spec(source: SpecSource) -> Spec:
@@ -214,7 +188,7 @@ def read_spec(source: SpecSource) -> Spec:
     if isinstance(source, Spec):
         return source
     if isinstance(source, Mapping):
-        return _parse(_plain(source), "study", Path())
+        return _parse(without_numpy(source), "study", Path())
     path = Path(source)
-    with blame(str(path)):
+    with errors_under(str(path)):
         return _parse(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.stem, path.parent)

@@ -5,9 +5,20 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from cvloss_ref.study.periods import interval_over_periods
 from cvloss_ref.study.results import CELL
 
 _COLUMNS = ["baseline", "error", "gain", "median", "low", "high", "p", "seeds", "lost"]
+_PAIRED_BY = ["fold", "seed", "on_cpu", "precision"]
+
+
+def mean_interval(values: ArrayLike) -> dict[str, float]:
+    """The t test's 95% interval for a mean, `low` to `high`, and its `p` against 0. NaN if all are alike."""
+    values = np.asarray(values, float)
+    if len(values) < 2 or not np.ptp(values) > 1e-12:
+        return dict.fromkeys(["low", "high", "p"], np.nan)
+    test = stats.ttest_1samp(values, 0.0)
+    return {**test.confidence_interval()._asdict(), "p": test.pvalue}
 
 
 def paired_gain(baseline: ArrayLike, arm: ArrayLike) -> dict[str, float]:
@@ -20,27 +31,87 @@ def paired_gain(baseline: ArrayLike, arm: ArrayLike) -> dict[str, float]:
     result = dict.fromkeys(_COLUMNS, np.nan) | {"seeds": len(whole), "lost": len(pairs) - len(whole)}
     if len(whole):
         base, error = whole.mean(axis=0)
-        gains = 100 * (whole[:, 0] - whole[:, 1]) / (base or np.nan)
+        gains = 100 * (whole[:, 0] - whole[:, 1]) / (abs(base) or np.nan)
         result |= {"baseline": base, "error": error, "gain": gains.mean(), "median": np.median(gains)}
-        if np.ptp(gains) > 1e-12:
-            test = stats.ttest_1samp(gains, 0.0)
-            result |= {"p": test.pvalue, **test.confidence_interval()._asdict()}
+        result |= mean_interval(gains)
     return result
 
 
-def paired_gains(results: pd.DataFrame, baseline: str = "mse", metric: str = "test_mse") -> pd.DataFrame:
-    """`paired_gain` for each cell and arm of a study's final runs.
+def _gain_over_folds(pairs: pd.DataFrame, metric: str) -> dict[str, float]:
+    """The gain from pairs of runs, whose columns end in `_base` and `_arm`. Each fold counts alike.
 
-    `q` is the p-value after Benjamini and Hochberg's correction for that arm's number of cells.
+    A seed counts if it has scores in every fold that has any.
     """
+    scored = pairs.dropna(subset=[f"{metric}_base", f"{metric}_arm"])
+    folds = scored["fold"].nunique()
+    whole = scored[scored.groupby("seed")["fold"].transform("nunique") == folds].sort_values(["fold", "seed"])
+    lost = len(pairs) - len(whole)
+    if whole.empty:
+        return paired_gain([], []) | {"lost": lost, "folds": 0, "periods": 0}
+    base, arm = (whole[f"{metric}_{side}"].to_numpy(float).reshape(folds, -1) for side in ("base", "arm"))
+    scale = abs(base.mean(1, keepdims=True))
+    scale[scale == 0] = np.nan
+    gain = paired_gain((base / scale).mean(0), (arm / scale).mean(0))
+    gain |= {
+        "baseline": base.mean(),
+        "error": arm.mean(),
+        "seeds": base.shape[1],
+        "lost": lost,
+        "folds": folds,
+    }
+    gain |= {"seed_low": gain["low"], "seed_high": gain["high"], "periods": 1}
+    split, _, name = metric.partition("_")
+    blocks = [
+        whole[f"blocks_{side}"].map(lambda x: x.get(name) if isinstance(x, dict) else None)
+        for side in ("base", "arm")
+    ]
+    if split != "test" or any(side.isna().any() for side in blocks):
+        return gain | (
+            mean_interval(100 * ((base - arm) / scale).mean(1)) | {"periods": folds} if folds > 1 else {}
+        )
+    sums = [
+        [np.array([each["sums"] for each in fold], float) for _, fold in side.groupby(whole["fold"])]
+        for side in blocks
+    ]
+    horizons = (whole["test_windows_base"] / whole["horizon_base"]).groupby(whole["fold"]).min()
+    return (
+        gain | interval_over_periods(*sums, horizons.tolist()) | {"periods": sum(x.shape[1] for x in sums[0])}
+    )
+
+
+def paired_gains(results: pd.DataFrame, baseline: str = "mse", metric: str = "test_mse") -> pd.DataFrame:
+    """Each arm's gain in each cell of a study: the mean over its folds and paired seeds.
+
+    `low`, `high` and `p` allow for the luck of the seeds and that of the test period, from `periods` stretches of
+    it. Records of format 1 have no stretches: there `periods` is 1, and they allow for the seeds alone, as
+    `seed_low` and `seed_high` always do. `q` is the p-value after Benjamini and Hochberg's correction for that
+    arm's number of cells. Runs are paired only within one kind of device and one precision.
+    """
+    if metric not in results:
+        scores = [
+            name for name in results if name.startswith(("val_", "test_")) and results[name].dtype == float
+        ]
+        raise ValueError(f"the results have no score {metric!r}; they have {', '.join(scores)}")
+    optional = {"fold": 0, "device": "cpu", "precision": "", "blocks": None, "test_windows": np.nan}
+    finals = results[results["final"]].assign(**{k: x for k, x in optional.items() if k not in results})
+    finals = finals.assign(on_cpu=finals["device"] == "cpu")
     rows = []
-    for cell, runs in results[results["final"]].groupby(CELL, sort=False):
-        arms = {arm: own.set_index("seed")[metric] for arm, own in runs.groupby("objective", sort=False)}
-        for arm, errors in arms.items():
+    for cell, runs in finals.groupby(CELL, sort=False):
+        needed = runs[[*_PAIRED_BY, metric, "blocks", "test_windows", "horizon"]]
+        arms = dict(iter(needed.groupby(runs["objective"], sort=False)))
+        for arm, own in arms.items():
             if arm != baseline and baseline in arms:
-                gain = paired_gain(*arms[baseline].align(errors, join="inner"))
-                rows.append({**dict(zip(CELL, cell, strict=True)), "objective": arm, **gain})
-    table = pd.DataFrame(rows, columns=[*CELL, "objective", *_COLUMNS])
+                pairs = arms[baseline].merge(own, on=_PAIRED_BY, suffixes=("_base", "_arm"))
+                rows.append(
+                    {
+                        **dict(zip(CELL, cell, strict=True)),
+                        "objective": arm,
+                        **_gain_over_folds(pairs, metric),
+                    }
+                )
+    table = pd.DataFrame(
+        rows, columns=[*CELL, "objective", *_COLUMNS, "folds", "periods", "seed_low", "seed_high"]
+    )
     tested = table["p"].astype(float).fillna(1.0)
     return table.assign(q=tested.groupby(table["objective"]).transform(stats.false_discovery_control))
 
@@ -52,14 +123,23 @@ def median_interval(values: ArrayLike) -> tuple[float, float]:
 
 
 def summarise(gains: pd.DataFrame) -> pd.DataFrame:
-    """For each arm, over cells: the median gain with its interval, the mean, and counts of cells.
+    """For each arm, its gain over the cells in which every arm has one.
 
-    `wins` have a positive gain. `better` and `worse` are those with `q` below 0.05.
+    `median`, with `low` and `high`, and `mean` count each cell once. `wins` cells have a positive gain; `better`
+    and `worse` are those with `q` below 0.05. Cells of one data set are not independent, so for a claim about
+    other data use `dataset_mean`, which counts each of the `datasets` once, with its t interval from
+    `dataset_low` to `dataset_high`.
     """
+    scored = gains.dropna(subset="gain")
+    shared = scored[scored.groupby(CELL)["objective"].transform("nunique") == scored["objective"].nunique()]
     rows = {}
-    for arm, cells in gains.dropna(subset="gain").groupby("objective", sort=False):
+    for arm, cells in shared.groupby("objective", sort=False):
         gain, clear = cells["gain"], cells["q"] < 0.05
         counts = ((gain > 0).sum(), (clear & (gain > 0)).sum(), (clear & (gain < 0)).sum())
-        rows[arm] = (len(gain), gain.median(), *median_interval(gain), gain.mean(), *counts)
+        each = gain.groupby(cells["dataset"]).mean()
+        interval = mean_interval(each)
+        over_datasets = (len(each), each.mean(), interval["low"], interval["high"])
+        rows[arm] = (len(gain), gain.median(), *median_interval(gain), gain.mean(), *counts, *over_datasets)
     columns = ["cells", "median", "low", "high", "mean", "wins", "better", "worse"]
+    columns += ["datasets", "dataset_mean", "dataset_low", "dataset_high"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns)

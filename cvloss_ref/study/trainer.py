@@ -1,63 +1,54 @@
-"""The one trainer: Adam, the backbone's schedule, early stopping on validation MSE, then one test."""
+"""The one trainer: Adam, the backbone's schedule, early stopping on a validation score, then one test."""
 
 import copy
 import math
-import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from cvloss_ref.backbones import settings_for
-from cvloss_ref.data import Series, Source, as_series
+from cvloss_ref.backbones import Backbone
+from cvloss_ref.data import Series, Windows
 from cvloss_ref.objectives import Context, Objective
-from cvloss_ref.study.run import Outcome, Run, find_backbone, find_objective
-from cvloss_ref.study.scoring import score, structure_errors
-from cvloss_ref.study.spec import blame, whole
-from cvloss_ref.study.stack import Member, Stack
+from cvloss_ref.study.building import build_model, build_objective
+from cvloss_ref.study.hardware import isolated
+from cvloss_ref.study.joint_training import JointTraining, Member
+from cvloss_ref.study.outcome import Outcome
+from cvloss_ref.study.run import Run
+from cvloss_ref.study.scoring import Totals, errors_by_variable, evaluate
+from cvloss_ref.study.structure import structure_errors
 
-_LOCK = threading.RLock()
 _RESTACK_BELOW = 0.8  # the share of a stack still training at which the stopped runs are taken out
 _SCORING_BATCHES = 4  # a scoring batch, in training batches: it keeps no activations
+_SCORING_SEED = 2**41  # a model that draws samples draws the same noise whenever it is scored
 
 
-@contextmanager
-def isolated(device: torch.device) -> Iterator[None]:
-    """Hold torch's global generator and allow TF32, and leave both as they were."""
-    with _LOCK, torch.random.fork_rng(devices=[device] if device.type == "cuda" else []), torch.enable_grad():
-        before = torch.backends.cuda.matmul.fp32_precision
-        torch.backends.cuda.matmul.fp32_precision = "tf32"
-        try:
-            with torch.cuda.device(device if device.type == "cuda" else -1):
-                yield
-        finally:
-            torch.backends.cuda.matmul.fp32_precision = before
-
-
-def stacking_order(run: Run) -> tuple[float, str]:
+def stacking_order(run: Run) -> tuple[str, float]:
     """The order in which runs share the most work."""
-    return run.settings.learning_rate, run.family
+    return run.loss_group, run.settings.learning_rate
 
 
 def members_of(series: Series, runs: Sequence[Run]) -> list[Member]:
-    """Each run's model and prepared objective, on the series' device."""
+    """Each run's prepared model and objective, on the series' device."""
     device, first = series.values.device, runs[0]
-    # Objectives learn from a copy of the training rows, so they can neither see the rest nor change any.
+    # They learn from a copy of the training rows, so they can neither see the rest nor change any.
     training = series.training_rows()
     windows = training.windows("train", first.lookback, first.horizon)
-    by_seed = {run.seed: run for run in runs}
-    models = {seed: run.build_model(series).to(device) for seed, run in by_seed.items()}
+    models = {}
+    for seed, run in {run.seed: run for run in runs}.items():
+        model = models[seed] = build_model(run, series).to(device)
+        if isinstance(model, Backbone):
+            torch.manual_seed(seed)
+            model.prepare(windows)
     prepared: dict[object, Objective] = {}
     members = []
     for run in runs:
         torch.manual_seed(run.seed)
-        objective = run.build_objective().to(device)
+        objective = build_objective(run).to(device)
         alpha = getattr(objective, "alpha", None)
-        key = (*stacking_order(run), run.seed if objective.seeded else None)
+        key = (run.loss_group, (run.seed, run.settings.learning_rate) if objective.seeded else None)
         if key in prepared and isinstance(alpha, Tensor):
             objective = copy.deepcopy(prepared[key])
             objective.alpha = alpha
@@ -77,81 +68,93 @@ def members_of(series: Series, runs: Sequence[Run]) -> list[Member]:
     return members
 
 
-def _goes_on(member: Member, val_mse: float) -> bool:
-    """Note an epoch's validation error, keep the weights if it is the best so far, and say whether to go on."""
-    outcome, patience = member.outcome, member.outcome.run.settings.patience
-    outcome.curve.append(val_mse)
-    if not math.isfinite(val_mse):
-        outcome.val_mse = None
+def _evaluate(stack: JointTraining, windows: Windows, names: Sequence[str]) -> dict[str, Totals]:
+    torch.manual_seed(_SCORING_SEED)
+    return evaluate(
+        stack.predict, windows, names, _SCORING_BATCHES * stack.batch_size, stack.runs[0].scoring.windows
+    )
+
+
+def _means(totals: dict[str, Totals]) -> list[dict[str, float]]:
+    """Each member's scores by name."""
+    columns = [each.mean().tolist() for each in totals.values()]
+    return [dict(zip(totals, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _goes_on(member: Member, scores: dict[str, float]) -> bool:
+    """Note an epoch's validation scores, keep the weights if it is the best so far, and say whether to go on."""
+    outcome = member.outcome
+    patience, error = outcome.run.settings.patience, scores[outcome.run.scoring.select]
+    outcome.curve.append(error)
+    # A stopped run may stay in its stack for a while, where its objective goes on learning.
+    member.last = {name: x.detach().clone() for name, x in outcome.objective.named_parameters()}
+    if not math.isfinite(error):
+        outcome.scores = {}
         return False
-    if outcome.val_mse is None or val_mse < outcome.val_mse or not patience:
-        outcome.val_mse = val_mse
+    since_best = len(outcome.curve) - 1 - outcome.curve.index(min(outcome.curve))
+    if not since_best or not patience:
+        outcome.scores = {"val": scores}
         member.best = {name: x.clone() for name, x in outcome.model.state_dict().items()}
-    return not patience or len(outcome.curve) - 1 - outcome.curve.index(outcome.val_mse) < patience
+    return not patience or since_best < patience
 
 
-def train(series: Series, runs: Sequence[Run], device: torch.device | str = "cpu") -> list[Outcome]:
+def _test(stack: JointTraining, validation: Windows, test: Windows) -> None:
+    """Score each member that has not diverged, and measure what else its run asks for."""
+    scoring, batch_size = stack.runs[0].scoring, _SCORING_BATCHES * stack.batch_size
+    totals = _evaluate(stack, test, scoring.names)
+    scores = {"test": _means(totals)}
+    if set(scoring.names) - {"mse", "mae", scoring.select}:
+        scores["val"] = _means(_evaluate(stack, validation, scoring.names))
+    stretches = {name: each.by_stretch()._asdict() for name, each in totals.items()}
+    variables = errors_by_variable(stack.predict, test, batch_size) if scoring.by_variable else {}
+    structure = (
+        structure_errors(stack.predict, test, batch_size) if any(x.structure for x in stack.runs) else {}
+    )
+    for number, outcome in enumerate(member.outcome for member in stack.members):
+        if not outcome.scores or not math.isfinite(scores["test"][number]["mse"]):
+            continue
+        outcome.scores |= {split: each[number] for split, each in scores.items()}
+        outcome.blocks = {
+            name: {k: x[number].tolist() for k, x in each.items()} for name, each in stretches.items()
+        }
+        outcome.test_windows = len(test)
+        outcome.by_variable = {name: x[number] for name, x in variables.items()} or None
+        if outcome.run.structure:
+            outcome.structure = {name: x[number] for name, x in structure.items()}
+
+
+def train(
+    series: Series, runs: Sequence[Run], device: torch.device | str = "cpu", precision: str = "float32"
+) -> list[Outcome]:
     """Train runs of one cell as one stack. They may differ in seed, objective and learning rate.
 
-    A run whose validation error is ever not finite has diverged: it stops there and gets no scores.
+    A run whose validation score is ever not finite has diverged: it stops there and gets no scores.
     """
     started, device, first = time.perf_counter(), torch.device(device), runs[0]
     series = series.to(device)
     training, validation, test = (
         series.windows(split, first.lookback, first.horizon) for split in ("train", "val", "test")
     )
+    each_epoch = tuple(dict.fromkeys(("mse", "mae", first.scoring.select)))
     with isolated(device):
         members = active = members_of(series, sorted(runs, key=stacking_order))
-        stack = Stack(members, training)
-        batch_size = _SCORING_BATCHES * stack.batch_size
+        stack = JointTraining(members, training, precision=precision)
         for epoch in range(first.settings.epochs):
             if len(active) < _RESTACK_BELOW * len(stack.members):
-                stack = Stack(active, training, steps_done=epoch * stack.steps)
+                stack = JointTraining(active, training, epoch * stack.steps, precision)
             stack.train_epoch(epoch)
-            errors = dict(
-                zip(stack.members, score(stack.predict, validation, batch_size)[0].tolist(), strict=True)
-            )
-            if not (active := [member for member in active if _goes_on(member, errors[member])]):
+            scores = dict(zip(stack.members, _means(_evaluate(stack, validation, each_epoch)), strict=True))
+            if not (active := [member for member in active if _goes_on(member, scores[member])]):
                 break
 
         for member in members:
             member.outcome.model.load_state_dict(member.best, strict=False)
             member.outcome.model.eval()
-        stack = Stack(members, training)
-        mse, mae = (scores.tolist() for scores in score(stack.predict, test, batch_size))
-        structure = (
-            structure_errors(stack.predict, test, batch_size) if any(run.structure for run in runs) else {}
-        )
+            for name, parameter in member.outcome.objective.named_parameters():
+                parameter.detach().copy_(member.last[name])
+        _test(JointTraining(members, training), validation, test)
 
-    outcomes = {}
-    for number, member in enumerate(members):
-        outcome = outcomes[member.outcome.run.key] = member.outcome
+    outcomes = {member.outcome.run.key: member.outcome for member in members}
+    for outcome in outcomes.values():
         outcome.seconds = (time.perf_counter() - started) / len(runs)
-        if outcome.val_mse is not None and math.isfinite(mse[number]):
-            outcome.test_mse, outcome.test_mae = mse[number], mae[number]
-            if outcome.run.structure:
-                outcome.structure = {name: errors_[number] for name, errors_ in structure.items()}
     return [outcomes[run.key] for run in runs]
-
-
-def fit(
-    data: Source,
-    backbone: object,
-    horizon: int,
-    objective: object = "mse",
-    options: Mapping[str, Any] | None = None,
-    *,
-    lookback: int = 96,
-    seed: int = 2020,
-    device: torch.device | str = "cpu",
-    **settings: Any,
-) -> Outcome:
-    """Train one model. Further keywords change the backbone's own settings, such as `epochs` or `width`."""
-    series, model, loss = as_series(data)[0], find_backbone(backbone), find_objective(objective)
-    with blame("lookback and horizon"):
-        lookback, horizon = whole(lookback), whole(horizon)
-    chosen = settings_for(model.name, series.name, series.variables, horizon).override(**settings)
-    run = Run(series.name, model, lookback, horizon, chosen, loss.name, loss, options or {}, seed)
-    with isolated(torch.device("cpu")):
-        run.rehearse(run.build_model(series), series)
-    return train(series, [run], device)[0]

@@ -3,16 +3,18 @@
 import json
 import re
 import runpy
+import tomllib
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from cvloss_ref import bench
 from cvloss_ref.cli import build_parser
 from cvloss_ref.data import load
-from cvloss_ref.study import fit, load_results, paired_gains, read_records, summarise, work_left
+from cvloss_ref.study import fit, load_results, paired_gains, read_records, run_study, summarise, work_left
 
 BOOK = Path(__file__).parents[2] / "book"
 REFERENCE = (BOOK / "use/reference.md").read_text("utf-8")
@@ -29,7 +31,7 @@ def test_chapters_have_no_outputs_and_live_ones_need_only_the_package(path):
 def test_the_study_guides_spec(tmp_path):
     (spec,) = re.findall(r"```toml\n(.*?)```", (BOOK / "use/studies.md").read_text("utf-8"), re.DOTALL)
     (tmp_path / "mine.toml").write_text(spec)
-    assert work_left(tmp_path / "mine.toml", tmp_path).left.tolist() == [2 + 3 + 5 + 5 + 3] * 2
+    assert work_left(tmp_path / "mine.toml", tmp_path).left.tolist() == [2 * (2 + 3 + 5 + 5 + 3)] * 2
 
 
 def test_the_study_guides_python(run_page):
@@ -42,6 +44,32 @@ def test_the_study_guides_slurm_job(run_page):
     pytest.importorskip("dask_jobqueue")
     with run_page("studies.md", lambda heading: heading == "On a cluster")["cluster"] as cluster:
         assert "--gres=gpu:1" in cluster.job_script() and "--nthreads 1" in cluster.job_script()
+        assert "export OMP_NUM_THREADS=4" in cluster.job_script()
+
+
+def test_the_study_guides_recipe_trains_only_the_new_arm(tmp_path, monkeypatch):
+    """Exchange is not shipped, so the recipe runs on a small book of its own, with a made-up series."""
+    page = (BOOK / "use/studies.md").read_text("utf-8").partition("## Your loss in the book's study")[2]
+    recipe = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    real = load_results(BOOK / "studies/replication.toml", BOOK / "results")
+    assert set(real.query("dataset == 'exchange' and backbone == 'dlinear' and horizon == 96").device) == {
+        "cpu"
+    }
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CVLOSS_DATA", str(tmp_path))
+    np.savetxt("exchange_rate.txt", np.random.default_rng(0).normal(size=(7588, 8)), "%.2f", ",")
+    text = (BOOK / "studies/replication.toml").read_text(
+        "utf-8"
+    ) + "[settings]\nepochs = 1\nepoch_steps = 1\n"
+    Path("book/studies").mkdir(parents=True)
+    Path("book/studies/replication.toml").write_text(text, "utf-8")
+    cell = {"datasets": ["exchange"], "backbones": ["dlinear"], "horizons": [96]}
+    run_study(tomllib.loads(text) | {"cells": cell, "name": "replication"}, "book/results", progress=False)
+    exec(recipe, names := {})
+    assert [x["objective"] for x in read_records("with-huber")[len(read_records("book/results")) :]] == [
+        "huber"
+    ] * 12
+    assert paired_gains(names["results"]).set_index("objective").seeds["huber"] == 7
 
 
 def test_the_developers_objective(run_page):

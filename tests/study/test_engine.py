@@ -1,21 +1,31 @@
 """A study chooses fairly, resumes exactly, and survives what goes wrong."""
 
-import json
-import multiprocessing
+import math
 import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 import torch
 
 from cvloss_ref.cli import main
 from cvloss_ref.data import Series
-from cvloss_ref.study import load_results, read_records, read_spec, run_study, work_left, worker
-from cvloss_ref.study.plan import plan_cell
-from cvloss_ref.study.records import writing
+from cvloss_ref.study import (
+    cluster,
+    load_results,
+    paired_gains,
+    pools,
+    read_records,
+    read_spec,
+    run_study,
+    work_left,
+    worker,
+)
+from cvloss_ref.study.plan import Planner
+from cvloss_ref.study.record_files import writing
 from cvloss_ref.study.trainer import train
 
 FIELDS = "format dataset variables backbone lookback horizon objective options seed val_mse test_mse test_mae"
@@ -28,7 +38,8 @@ def run(spec, out, **options):
 
 def test_a_tuned_arm_runs_its_validation_choice_on_every_seed(spec, tmp_path):
     results = run(spec | {"learning_rates": {"dlinear": [0.001, 1]}}, tmp_path)
-    assert len(results) == len(read_records(tmp_path)) == 2 + 3 + 4 + 3
+    assert len(results) == 2 + 3 + 4 + 3
+    assert len(read_records(tmp_path)) == len(results) - 1  # the winning trial of the rate is a run of MSE
     assert set(FIELDS.split()) <= set(read_records(tmp_path)[0])
     trials, finals = results[results.trial & (results.objective == "cvloss")], results[results.final]
     best = trials.loc[trials.val_mse.idxmin(), "options"]
@@ -42,14 +53,15 @@ def test_choices_use_the_mean_over_the_tuning_seeds_and_shun_divergence(spec):
     checked = read_spec(spec | {"tuning_seeds": 2})
 
     def choice(errors):
-        trials = plan_cell(checked, checked.cells[0], "toy", 4, {}).trials
+        planner = Planner(checked, checked.cells[0], "toy", 4)
+        trials = planner.plan(lambda run: None).trials
         validation = dict(zip((run.key for run in trials), errors, strict=False))
-        finals = plan_cell(checked, checked.cells[0], "toy", 4, validation).finals
+        finals = planner.plan(lambda run: validation.get(run.key)).finals
         return {run.options["alpha"] for run in finals if run.arm != "mse"}
 
     assert choice([1, 4, 2, 2]) == {0.8}
     assert choice([1, 2, 2, 2]) == {0.2}
-    assert choice([0, None, 9, 9]) == {0.8}
+    assert choice([0, math.inf, 9, 9]) == {0.8}
     assert choice([1, 2, 2]) == set()
 
 
@@ -74,7 +86,8 @@ def test_changed_settings_or_data_never_reuse_a_record(spec, frame, tmp_path):
         {"settings": spec["settings"] | {"moving_average": 5}},
         {"lookback": 25},
     ):
-        assert work_left(spec | change, tmp_path).left.sum() == total
+        with pytest.warns(UserWarning, match="none of the records in .* matches"):
+            assert work_left(spec | change, tmp_path).left.sum() == total
     assert work_left(spec | {"seeds": [1, 2, 3, 4]}, tmp_path).left.sum() == 3
 
 
@@ -85,11 +98,11 @@ def test_a_users_code_is_rerun_unless_it_has_a_revision(spec, tmp_path):
     spec |= {"arms": {"mine": {"objective": loss, "power": [1, 2]}}}
     assert len(run(spec, tmp_path)) == 4 == work_left(spec, tmp_path).left.sum()
     loss.revision = 1
-    run(spec, tmp_path)
+    run(spec | {"name": "revised"}, tmp_path)
     assert work_left(spec, tmp_path).left.sum() == 0
 
 
-def test_failed_and_diverged_runs_are_recorded_and_the_rest_go_on(spec, tmp_path):
+def test_failed_and_diverged_runs_are_recorded_and_the_rest_go_on(spec, tmp_path, capsys):
     def broken(prediction, target):
         if len(prediction) > 2:  # past the check before training
             raise RuntimeError("on purpose")
@@ -99,7 +112,9 @@ def test_failed_and_diverged_runs_are_recorded_and_the_rest_go_on(spec, tmp_path
 
     broken.revision = wild.revision = 1
     spec |= {"arms": {"broken": {"objective": broken}, "wild": {"objective": wild}, "mse": {}}}
-    results = run(spec, tmp_path).set_index("objective")
+    results = run(spec, tmp_path, progress=True).set_index("objective")
+    said = capsys.readouterr().err
+    assert said.count("failed. RuntimeError: on purpose") == 1 and "6.0/9 runs" in said.rpartition("\r")[2]
     assert results.status.groupby(level=0).first().to_dict() == {
         "broken": "failed",
         "wild": "diverged",
@@ -120,10 +135,10 @@ def test_failed_and_diverged_runs_are_recorded_and_the_rest_go_on(spec, tmp_path
     ids=["first setting", "second setting", "learning rate"],
 )
 def test_no_setting_is_chosen_while_one_of_its_rivals_has_failed(spec, tmp_path, monkeypatch, lost, chosen):
-    def train_or_fail(series, runs, device):
+    def train_or_fail(series, runs, *where):
         if any(map(lost, runs)):
             raise MemoryError
-        return train(series, runs, device)
+        return train(series, runs, *where)
 
     spec |= {"learning_rates": {"dlinear": [0.001, 1]}}
     with monkeypatch.context() as patch:
@@ -135,19 +150,84 @@ def test_no_setting_is_chosen_while_one_of_its_rivals_has_failed(spec, tmp_path,
     assert_same_records(tmp_path / "out", run(spec, tmp_path / "clean"))
 
 
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [
-        ("oops", "line 1 of"),
-        ("[1]", "line 1 of"),
-        ('{"key": "k", "format": 2}', "upgrade"),
-        ('{"key": "k", "format": 1}', "lacks fields"),
-    ],
-)
-def test_a_file_that_is_not_records_is_refused(tmp_path, line, message):
-    (tmp_path / "x.jsonl").write_text(line + "\n")
-    with pytest.raises(ValueError, match=message):
-        read_records(tmp_path)
+def test_the_error_of_a_halved_stack_is_kept_and_told(spec, tmp_path, monkeypatch, capsys):
+    def train_few(series, runs, *where):
+        if len(runs) > 2:
+            raise MemoryError("too many")
+        return train(series, runs, *where)
+
+    monkeypatch.setattr(worker, "train", train_few)
+    results = run(spec, tmp_path)
+    assert set(results.status) == {"ok"} and set(results.stack_error) == {"MemoryError: too many"}
+    assert "in halves after an error. MemoryError: too many" in capsys.readouterr().err
+
+
+def test_an_arm_tunes_its_own_rate_and_may_choose_another_objective(spec, tmp_path):
+    arms = {
+        "mse": {"learning_rates": [0.001, 0.01, 0.1, 1]},
+        "cvloss": {
+            "learning_rates": [0.01, 1],
+            "grid": [{"objective": "mse"}, {"alpha": 1, "graph": "sync"}],
+        },
+        "cvloss-shuffled": {"like": "cvloss"},
+    }
+    results = run(spec | {"arms": arms}, tmp_path)
+    results["rate"] = [settings["learning_rate"] for settings in results.settings]
+    trials = results[results.trial & (results.objective == "cvloss")]
+    assert list(zip(trials.loss, trials.rate, strict=True)) == [
+        ("mse", 0.0001),
+        ("mse", 0.01),
+        ("cvloss", 0.0001),
+        ("cvloss", 0.01),
+    ]
+    best = trials.loc[trials.val_mse.idxmin()]
+    assert (best.loss, best.rate) == ("mse", 0.01)
+    finals = results[results.final]
+    assert len(finals) == 9 and set(zip(finals.loss, finals.rate, strict=True)) == {("mse", 0.01)}
+    assert len(read_records(tmp_path)) == 4 + 2 + 2  # what several arms share is trained once
+
+
+def test_a_block_of_cells_may_change_the_arms_and_keep_some_variables(spec, tmp_path):
+    cells = [{"variables": [2, 3], "arms": {"cvloss": {"alpha": 0.9}}}, {}]
+    results = run(spec | {"cells": cells, "seeds": [1], "arms": {"cvloss": {"alpha": 0.1}}}, tmp_path)
+    assert list(zip(results.dataset, results.variables, results.options, strict=True)) == [
+        ("toy[2]", 2, {"alpha": 0.9}),
+        ("toy[3]", 3, {"alpha": 0.9}),
+        ("toy", 4, {"alpha": 0.1}),
+    ]
+    assert load_results(
+        spec | {"cells": cells, "seeds": [1], "arms": {"cvloss": {"alpha": 0.1}}}, tmp_path
+    ).equals(results)
+
+
+def test_a_fold_knows_nothing_of_its_test_period_or_of_later_rows(spec, frame, series, tmp_path):
+    first = run(spec, tmp_path)
+    results = run(spec | {"folds": 2}, tmp_path)
+    assert len(read_records(tmp_path)) == 2 * len(first) and results[results.fold == 0].equals(first)
+    assert load_results(spec | {"folds": 2}, tmp_path).equals(results)
+    assert not load_results(spec | {"folds": 3}, tmp_path).complete.any()
+    assert paired_gains(results)[["folds", "periods", "seeds"]].values.tolist() == [[2, 32, 3]] * 2
+    frame.iloc[256:] *= 3  # fold 1 is tested on rows 256 to 320
+    changed = run(spec | {"folds": 2, "datasets": [Series.from_frame(frame, "toy")]}, tmp_path / "changed")
+    before, after = results[results.fold == 1], changed[changed.fold == 1]
+    assert before.val_curve.tolist() == after.val_curve.tolist() and not set(before.test_mse) & set(
+        after.test_mse
+    )
+
+
+def test_further_measurements_are_kept(spec, tmp_path):
+    def weight(outcome, series):
+        return {"size": outcome.model.weight.numel(), "name": series.name}
+
+    record = run(spec | {"by_variable": True, "seeds": [1]}, tmp_path, inspect=weight).iloc[0]
+    assert record.inspected == {"size": 12 * 48, "name": "toy"}
+    assert sum(record.by_variable["mse"]) / 4 == pytest.approx(record.test_mse, rel=1e-5)
+
+
+def test_two_specs_at_once_in_one_folder_share_their_runs(spec, tmp_path):
+    with ThreadPoolExecutor(2) as threads:
+        first, second = threads.map(lambda name: run(spec | {"name": name}, tmp_path), ["one", "two"])
+    assert first.equals(second) and len(read_records(tmp_path)) == len(first)
 
 
 def test_two_studies_cannot_write_one_file(spec, tmp_path):
@@ -182,7 +262,7 @@ def wait_for_records(out, count=1):
 
 def assert_same_records(out, expected):
     records = [record for record in read_records(out) if record["status"] != "failed"]
-    assert sorted(record["key"] for record in records) == sorted(expected.key)
+    assert sorted(record["key"] for record in records) == sorted(set(expected.key))
     scores = {record["key"]: record["test_mse"] for record in records}
     assert scores == pytest.approx(dict(zip(expected.key, expected.test_mse, strict=True)), rel=1e-5)
 
@@ -205,22 +285,54 @@ def test_a_killed_study_resumes_with_nothing_lost_or_repeated(spec_file, tmp_pat
 
 
 @pytest.mark.slow
-def test_worker_processes_go_on_when_one_dies_and_give_the_same_records(spec_file, tmp_path, monkeypatch):
-    out, submit, futures = tmp_path / "out", ProcessPoolExecutor.submit, []
+def test_a_worker_that_dies_costs_only_its_own_stack(spec_file, tmp_path, monkeypatch):
+    out, submit, stacks, others = (
+        tmp_path / "out",
+        pools.ProcessPool.submit,
+        [],
+        set(psutil.Process().children()),
+    )
 
-    def submit_and_kill_the_first(pool, *arguments):
-        others = set(multiprocessing.active_children())
-        futures.append(submit(pool, *arguments))
-        if len(futures) == 1:  # a stack with trials, whose worker is still starting
-            (set(multiprocessing.active_children()) - others).pop().kill()
-            futures[0].exception(timeout=120)
-        return futures[-1]
+    def submit_and_kill_the_second(pool, series, runs, platform):
+        stacks.append(runs)
+        future = submit(pool, series, runs, platform)
+        if len(stacks) == 2:  # the first is in flight too
+            max(
+                set(psutil.Process().children()) - others, key=lambda child: (child.create_time(), child.pid)
+            ).kill()
+            future.exception(timeout=120)
+        return future
 
-    monkeypatch.setattr(ProcessPoolExecutor, "submit", submit_and_kill_the_first)
-    statuses = run(spec_file, out, workers=2).status
-    assert 0 < (statuses == "failed").sum() < (statuses == "ok").sum()
-    run(spec_file, out)
-    assert_same_records(out, run(spec_file, tmp_path / "local"))
+    monkeypatch.setattr(pools.ProcessPool, "submit", submit_and_kill_the_second)
+    results = run(spec_file, out, workers=2)
+    assert set(results[results.status == "failed"].key) == {run.key for run in stacks[1]}
+    run(spec_file, out, workers=1)
+    assert_same_records(out, run(spec_file, tmp_path / "local", workers=1))
+
+
+@pytest.mark.slow
+def test_a_cluster_of_another_version_or_with_no_scheduler_is_an_error(spec, series, tmp_path, capsys):
+    distributed = pytest.importorskip("distributed")
+    with pytest.raises(RuntimeError, match="install the same"):
+        cluster._run_on_worker(series, [], None, "cpu", "0.0.1")
+    options = {
+        "n_workers": 0,
+        "processes": False,
+        "protocol": "tcp",
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with distributed.LocalCluster(**options) as local:
+        pool = cluster.ClusterPool("cpu", local.scheduler_address, print)
+        assert pool.slots() == 0 and "has no worker" in capsys.readouterr().out
+        local.scale(1)
+        assert pool.machine().memory.keys() == {"cpu"}
+        pool._version = "0.0.1"
+        with pytest.raises(ValueError, match=r"a worker has version .* and the study 0.0.1"):
+            pool.machine()
+    with pytest.raises(ConnectionError, match="lost the scheduler"):
+        pool.slots()
+    pool.close()
 
 
 @pytest.mark.slow
@@ -256,9 +368,3 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_records(spec_file, tmp_pat
                 process.kill()
                 process.wait()
     assert_same_records(out, run(spec_file, tmp_path / "local"))
-
-
-def test_a_record_of_format_1_still_opens(tmp_path, request):
-    line = (request.config.rootpath / "book/results/baselines.jsonl").read_text().splitlines()[0]
-    (tmp_path / "old.jsonl").write_text(line + "\n")
-    assert read_records(tmp_path) == [json.loads(line)] and json.loads(line)["format"] == 1

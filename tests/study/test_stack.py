@@ -5,12 +5,14 @@ import pytest
 import torch
 
 from cvloss_ref import CvLoss
-from cvloss_ref.backbones import Settings
+from cvloss_ref.backbones import BACKBONES, Settings
 from cvloss_ref.data import Series
 from cvloss_ref.study import fit
-from cvloss_ref.study.run import Run, find_backbone, find_objective
+from cvloss_ref.study.building import build_model
+from cvloss_ref.study.component import find_backbone, find_objective
+from cvloss_ref.study.costs import cut_into_stacks
+from cvloss_ref.study.run import Run
 from cvloss_ref.study.trainer import train
-from cvloss_ref.study.worker import bytes_per_run, cut_into_stacks
 
 GPU = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
 SMALL = {
@@ -96,7 +98,7 @@ def test_the_trainer_is_a_textbook_loop(series):
     outcome = fit(series, "dlinear", 12, "cvloss", lookback=24, seed=5, epochs=3, learning_rate=0.003)
     assert outcome.val_mse == outcome.curve[-1]
 
-    model, windows = outcome.run.build_model(series), series.windows("train", 24, 12)
+    model, windows = build_model(outcome.run, series), series.windows("train", 24, 12)
     optimiser, order = torch.optim.Adam(model.parameters()), torch.Generator().manual_seed(5)
     for rate in (0.003, 0.003, 0.0015):
         optimiser.param_groups[0]["lr"] = rate
@@ -108,8 +110,41 @@ def test_the_trainer_is_a_textbook_loop(series):
     torch.testing.assert_close(outcome.model.weight, model.weight, atol=1e-4, rtol=0)
 
 
-def test_stack_size_follows_the_memory(series):
+def test_stacks_are_of_nearly_equal_size():
     runs = [make_run("tqnet", seed=seed) for seed in range(10)]
-    each = bytes_per_run(series, runs[0])
-    for budget, sizes in ((0, [1] * 10), (4.5 * each, [4, 4, 2]), (9 * each, [5, 5]), (99 * each, [10])):
-        assert [len(stack) for stack in cut_into_stacks(series, runs, budget)] == sizes
+    for most, sizes in ((1, [1] * 10), (4, [4, 4, 2]), (9, [5, 5]), (99, [10])):
+        assert [len(stack) for stack in cut_into_stacks(runs, most)] == sizes
+
+
+def test_a_backbone_may_say_that_it_cannot_be_stacked(monkeypatch):
+    monkeypatch.setattr(BACKBONES["tqnet"], "stackable", False)
+    assert [len(stack) for stack in cut_into_stacks([make_run("tqnet", seed=x) for x in (1, 2)], 9)] == [1, 1]
+
+
+@pytest.mark.parametrize("device", ["cpu", GPU])
+def test_one_loss_at_several_rates_and_epochs_of_a_fixed_length(series, device):
+    runs = [
+        make_run("dlinear", name, options, learning_rate=rate, epoch_steps=7)
+        for name, options in (("mse", {}), ("cvloss", {"alpha": 0.2}), ("cvloss", {}), ("cvloss-learned", {}))
+        for rate in (0.003, 0.01)
+    ]
+    assert_stacked_equals_single(series, runs, device)
+
+
+def test_what_an_objective_learns_ends_with_its_own_run(series):
+    changes = {"epochs": 6, "patience": 1, "schedule": "constant"}
+    runs = [make_run("dlinear", "cvloss-learned", learning_rate=0.08, **changes)]
+    runs += [make_run("dlinear", seed=seed, learning_rate=0.001, **changes) for seed in range(5)]
+    (stacked, *others), (alone,) = train(series, runs), train(series, runs[:1])
+    assert len(stacked.curve) < min(len(other.curve) for other in others)
+    assert stacked.objective.log_mse.item() == pytest.approx(alone.objective.log_mse.item(), abs=1e-4)
+
+
+@pytest.mark.parametrize("device", ["cpu", GPU])
+def test_bfloat16_trains_float32_weights_to_nearly_the_same_score(series, device):
+    runs = [make_run("itransformer", "cvloss", seed=seed) for seed in (1, 2)]
+    for full, halved in zip(
+        train(series, runs, device), train(series, runs, device, "bfloat16"), strict=True
+    ):
+        assert {weight.dtype for weight in halved.model.parameters()} == {torch.float32}
+        assert halved.test_mse != full.test_mse == pytest.approx(halved.test_mse, rel=0.02)

@@ -2,13 +2,18 @@
 
 import math
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch import nn
 
+from cvloss_ref.backbones import Forecast
 from cvloss_ref.data import Series
 from cvloss_ref.study import fit, score, trainer
-from cvloss_ref.study.scoring import structure_errors
+from cvloss_ref.study.hardware import tf32_products
+from cvloss_ref.study.scoring import Totals, evaluate
+from cvloss_ref.study.structure import structure_errors
 
 QUICK = {"lookback": 24, "epochs": 3, "learning_rate": 0.01}
 
@@ -46,9 +51,13 @@ def test_scores_leave_empty_cells_out(frame):
 def scripted(monkeypatch, errors):
     """Make the trainer see these validation errors."""
     left = list(errors)
-    monkeypatch.setattr(
-        trainer, "score", lambda *args: (torch.tensor([left.pop(0)]), None) if left else score(*args)
-    )
+
+    def scores(*arguments):
+        return (
+            {"mse": Totals(torch.tensor([[left.pop(0)]]), torch.ones(1, 1))} if left else evaluate(*arguments)
+        )
+
+    monkeypatch.setattr(trainer, "evaluate", scores)
 
 
 @pytest.mark.parametrize("bad", [math.nan, math.inf])
@@ -113,3 +122,64 @@ def test_structure_errors_tell_signs_apart(series):
     true = torch.stack([torch.corrcoef(target.T) for target in windows.target]).abs().mean(0)
     assert errors["absolute"].max() < 1e-6
     assert errors["signed"].tolist() == pytest.approx([*(2 * true[0, 1:]).tolist(), 0, 0, 0], abs=1e-5)
+
+
+def test_structure_errors_look_only_at_what_was_observed(frame):
+    holes = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.4)
+    windows = Series.from_frame(holes, "toy").windows("test", 24, 12)
+    exact = structure_errors(lambda batch: torch.where(batch.mask, batch.target, 9.0), windows)
+    assert exact["signed"].max() < 1e-9
+    flat = structure_errors(lambda batch: torch.zeros_like(batch.target), windows)["signed"][0]
+    true = [pd.DataFrame(x.numpy()).corr()[0][1] for x in windows.target.where(windows.mask, math.nan)]
+    assert flat.item() == pytest.approx(np.nanmean(np.abs(true)))
+
+
+def test_fit_checks_its_objective(series):
+    with pytest.raises(ValueError, match="no top-K form"):
+        fit(series, "dlinear", 12, "cvloss-shuffled", {"graph": "topk"}, **QUICK)
+
+
+def test_a_model_may_ask_for_the_precision_of_products(series):
+    def asking(prediction, target):
+        assert torch.get_float32_matmul_precision() == "highest"
+        return (prediction - target).square().mean()
+
+    assert fit(series, "dlinear", 12, asking, **QUICK).test_mse > 0
+    with tf32_products():
+        assert torch.get_float32_matmul_precision() == "high"
+    assert torch.get_float32_matmul_precision() == "highest"
+
+
+def test_an_epoch_of_a_fixed_length_is_so_many_steps(series):
+    sizes = []
+
+    def counting(prediction, target):
+        sizes.append(len(prediction))
+        return (prediction - target).square().mean()
+
+    fit(series, "dlinear", 12, counting, **QUICK, epoch_steps=20, patience=0)
+    assert sizes.count(32) == 3 * 20
+
+
+def test_the_selecting_score_picks_the_epoch(series):
+    outcome = fit(series, "dlinear", 12, select="mae", **QUICK)
+    assert min(outcome.curve) == outcome.scores["val"]["mae"] != outcome.val_mse
+
+
+def test_the_stretches_of_the_test_period_add_up_to_its_score(series):
+    outcome, windows = fit(series, "dlinear", 12, **QUICK), series.windows("test", 24, 12)
+    sums, counts = (np.array(outcome.blocks["mse"][name]) for name in ("sums", "counts"))
+    assert counts.tolist() == [5 * 48] * 5 + [4 * 48] * 11
+    assert sums.sum() / counts.sum() == pytest.approx(outcome.test_mse)
+    last = windows[torch.arange(65, 69)]
+    assert sums[-1] == pytest.approx((outcome.model(*last[:3]).values - last.target).square().sum().item())
+
+
+def test_the_crps_is_its_definition(series):
+    windows, noise = (
+        series.windows("test", 24, 12),
+        torch.randn(5, 1, 12, 4, generator=torch.Generator().manual_seed(0)),
+    )
+    found = evaluate(lambda x: Forecast(x.target, samples=x.target + noise), windows, ["crps"], 32)["crps"]
+    expected = noise.abs().mean() - (noise - noise[:, None]).abs().mean() * 5 / 4 / 2
+    assert found.mean().item() == pytest.approx(expected.item(), rel=1e-5)

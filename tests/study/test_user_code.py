@@ -1,5 +1,7 @@
 """A user's models and losses give the result that they give alone, or a clear refusal."""
 
+import sys
+import threading
 from functools import partial
 
 import numpy as np
@@ -7,10 +9,11 @@ import pytest
 import torch
 from torch import nn
 
+from cvloss_ref import Edges
 from cvloss_ref.backbones import Backbone, Forecast
 from cvloss_ref.objectives import Blend, Objective
 from cvloss_ref.objectives.cross_variable import Shuffled
-from cvloss_ref.study import fit, load_results, paired_gains, read_records, run_study
+from cvloss_ref.study import fit, load_results, paired_gains, read_records, run_study, work_left
 
 QUICK = {"lookback": 24, "epochs": 2, "learning_rate": 0.01}
 run = partial(run_study, device="cpu", progress=False)
@@ -106,12 +109,12 @@ def test_numpys_numbers_and_a_path_are_taken(spec, frame, tmp_path):
 
 
 def test_what_would_be_confused_or_would_fail_is_refused(spec, frame, tmp_path):
-    holes = frame.copy()
+    holes, lock = frame.copy(), threading.Lock()
     holes.iloc[5, 0] = np.nan
     for change, options, message in [
         ({"backbones": [partial(linear), partial(linear)]}, {}, "two are called 'partial'"),
         ({"backbones": [nn.Linear(2, 2)]}, {}, "a model of its own"),
-        ({"backbones": [lambda shape: linear(shape)]}, {"workers": 2}, "importable"),
+        ({"backbones": [lambda shape: lock and linear(shape)]}, {"workers": 2}, "picklable"),
         ({"datasets": [frame, holes]}, {}, r"Series.from_frame\(frame, name\)"),
         ({"datasets": [holes], "arms": {"huber": {"objective": nn.HuberLoss}}}, {}, "takes `mask`"),
     ]:
@@ -120,3 +123,77 @@ def test_what_would_be_confused_or_would_fail_is_refused(spec, frame, tmp_path):
     assert read_records(tmp_path) == []
     with pytest.raises(ValueError, match="revision"):
         load_results(spec | {"backbones": [linear]}, tmp_path)
+
+
+def test_a_toml_spec_names_a_users_model_and_loss(frame, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    frame.to_csv(tmp_path / "toy.csv")
+    (tmp_path / "beside_the_spec.py").write_text(
+        "import torch\n"
+        "class Scale(torch.nn.Module):\n"
+        "    def __init__(self, shape):\n"
+        "        super().__init__()\n"
+        "        self.factor = torch.nn.Parameter(torch.ones(()))\n"
+        "    def forward(self, history):\n"
+        "        return self.factor * history[:, :12]\n"
+    )
+    (tmp_path / "spec.toml").write_text(
+        'datasets = ["toy.csv"]\nbackbones = ["beside_the_spec:Scale"]\nhorizons = [12]\nlookback = 24\nseeds = [1]\n'
+        'settings = {epochs = 1}\narms = {l1 = {objective = "torch.nn:L1Loss"}, "mse+mae" = {alpha = 1}}'
+    )
+    results = run(tmp_path / "spec.toml", tmp_path)
+    assert results.backbone.tolist() == ["scale"] * 2 and results.loss.tolist() == ["l1loss", "mse+mae"]
+    assert results.test_mse[0] == pytest.approx(results.test_mse[1])
+
+
+def test_a_users_edges_may_be_an_option(spec, tmp_path):
+    def arms(*pairs):
+        return {"arms": {"cvloss": {"graph": Edges(torch.tensor(pairs))}}, "seeds": [1, 2]}
+
+    first = run(spec | arms([0, 1], [2, 3], [1, 3]), tmp_path)
+    assert work_left(spec | arms([0, 1], [2, 3], [1, 3]), tmp_path).left.sum() == 0
+    second = run(spec | arms([0, 2], [1, 2], [0, 3]) | {"name": "other"}, tmp_path)
+    assert set(first.status) == {"ok"} and not set(first.test_mse) & set(second.test_mse)
+
+
+class Sampler(nn.Module):
+    def __init__(self, shape):
+        super().__init__()
+        self.mean, self.spread = linear(shape), nn.Parameter(torch.tensor(0.1))
+
+    def forward(self, history):
+        mean = self.mean(history)
+        return mean + self.spread * torch.randn(4, *mean.shape)
+
+
+class TwoSampleCrps(Objective):
+    uses_samples = True
+
+    def forward(self, prediction, target, mask=None):
+        return (prediction - target).abs().mean() - (prediction[0] - prediction[1]).abs().mean() / 2
+
+
+def test_a_forecast_may_be_samples_and_their_score_may_select(spec, tmp_path):
+    arms = {"mse": {}, "crps": {"objective": TwoSampleCrps}}
+    results = run(
+        spec | {"backbones": [Sampler], "arms": arms, "select": "crps", "scored_windows": 20}, tmp_path
+    )
+    assert results.val_crps.tolist() == pytest.approx(results.val_curve.map(min).tolist(), rel=1e-4)
+    assert sum(results.blocks[0]["crps"]["counts"]) == 20 * 12 * 4
+    assert paired_gains(results, metric="test_crps").seed_low.item() > 0
+    with pytest.raises(ValueError, match="forecast is samples"):
+        run(spec | {"arms": arms, "name": "points"}, tmp_path)
+
+
+def test_an_objective_may_read_the_history(series):
+    class Echo(Objective):
+        uses_history = True
+
+        def forward(self, prediction, target, mask=None, history=None):
+            return (prediction - history[:, -1:]).square().mean()
+
+    model, batch = (
+        fit(series, linear, 12, Echo, **QUICK | {"epochs": 30, "patience": 0, "schedule": "constant"}).model,
+        series.windows("train", 24, 12)[torch.arange(50)],
+    )
+    assert (model(*batch[:3]).values - batch.history[:, -1:]).square().mean() < 0.02

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
 
-class Stacked:
+class VmappedModules:
     """Modules of one structure, with each parameter and buffer stacked along a new first axis.
 
     The modules keep views of their own slices, so each stays whole and current.

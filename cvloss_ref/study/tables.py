@@ -1,0 +1,108 @@
+"""A study's results as the table of a paper."""
+
+import re
+
+import pandas as pd
+
+from cvloss_ref.data import DATASETS
+from cvloss_ref.loss.checks import check_choice
+from cvloss_ref.study.results import CELL
+from cvloss_ref.study.stats import paired_gains
+
+#: Each format, by the endings of its files.
+FORMATS = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
+_NUMBERS = ["error", "gain", "low", "high"]
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{sign: f"{{{sign}}}" for sign in "[]*"},  # after a line break they would be read as its argument
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+}
+
+
+def _one_line(name: object) -> str:
+    return "".join(sign if sign.isprintable() else " " for sign in str(name))
+
+
+def _spreadsheet_text(name: object) -> str:
+    """A spreadsheet would run a cell that starts with one of these signs as a formula."""
+    return re.sub(r"^(?=\s*[=+\-@])", "'", _one_line(name))
+
+
+def _markdown_text(name: object) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&$~{}:!#])", r"\\\1", _one_line(name))
+
+
+def _latex_text(name: object) -> str:
+    return "".join(_LATEX.get(sign, sign) for sign in _one_line(name))
+
+
+def _error(value: float) -> str:
+    return "--" if pd.isna(value) else f"{value:#.4g}"
+
+
+def _gain(row: pd.Series, sign: str) -> str:
+    """A gain with its interval. `sign` is the format's minus."""
+    if pd.isna(row["gain"]):
+        return "--"
+    gain, low, high = (f"{round(row[name], 2) + 0:.2f}".replace("-", sign) for name in _NUMBERS[1:])
+    return gain if pd.isna(row["low"]) else f"{gain} ({low} to {high})"
+
+
+def results_table(
+    results: pd.DataFrame, format: str = "markdown", *, baseline: str = "mse", metric: str = "test_mse"
+) -> str:
+    """The table of data sets and horizons by arms, as "markdown", "csv" or "latex".
+
+    Each arm has its mean error, and its gain over the baseline in per cent with the 95% interval of
+    `paired_gains`. In CSV each number has a column. LaTeX needs the package booktabs.
+    """
+    check_choice("format", format, FORMATS.values())
+    gains = paired_gains(results, baseline, metric)
+    if gains.empty:
+        raise ValueError(
+            f"there are no gains to show: they need scores from the arm {baseline!r} and from another"
+        )
+    text = {"markdown": _markdown_text, "csv": _spreadsheet_text, "latex": _latex_text}[format]
+    place = ["dataset", "backbone", *["lookback"] * (gains["lookback"].nunique() > 1), "horizon"]
+    order = {name: number for number, name in enumerate(gains["dataset"].unique())}
+    cells = sorted(gains.groupby(CELL), key=lambda cell: (order[cell[0][0]], *cell[0][1:]))
+    arms, rows = list(gains["objective"].unique()), []
+    for _, cell in cells:
+        first, by_arm = cell.iloc[0], cell.set_index("objective").reindex(arms)
+        label = DATASETS[first["dataset"]].label if first["dataset"] in DATASETS else first["dataset"]
+        row = [text(label), *(text(first[name]) for name in place[1:])]
+        if format == "csv":
+            rows.append([*row, cell["baseline"].mean(), *by_arm[_NUMBERS].to_numpy().ravel()])
+            continue
+        row.append(_error(cell["baseline"].mean()))
+        for _, arm in by_arm.iterrows():
+            row += [_error(arm["error"]), _gain(arm, "$-$" if format == "latex" else "−")]
+        rows.append(row)
+    columns = [f" {name}" for name in _NUMBERS] if format == "csv" else ["", " gain (%)"]
+    header = [
+        text(name) for name in (*place, baseline, *(arm + column for arm in arms for column in columns))
+    ]
+    if format == "csv":
+        return pd.DataFrame(rows, columns=header).to_csv(
+            index=False, float_format="%.6g", lineterminator="\n"
+        )
+    sides = "ll" + "r" * (len(header) - 2)
+    if format == "markdown":
+        rule = ["---" if side == "l" else "---:" for side in sides]
+        return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+    top, *body = (" & ".join(row) + r" \\" for row in (header, *rows))
+    lines = [
+        rf"\begin{{tabular}}{{{sides}}}",
+        r"\toprule",
+        top,
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
