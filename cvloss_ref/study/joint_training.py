@@ -111,6 +111,7 @@ class JointTraining:
             "target": batch.target,
             "mask": batch.mask,
             "history": batch.history,
+            "start": batch.start,
             "head": outputs.get("head"),
         }
         # For each output that an objective scores, the gradient of each group's losses by it.
@@ -201,7 +202,8 @@ def _scored(objective: Objective) -> str:
 
 def _inputs(objective: Objective) -> list[str]:
     """What else an objective is called with."""
-    return ["target", "mask", *["history"] * objective.uses_history, *["head"] * objective.uses_head]
+    wanted = {"history": objective.uses_history, "start": objective.uses_start, "head": objective.uses_head}
+    return ["target", "mask", *(name for name, used in wanted.items() if used)]
 
 
 def _on_stream(stream: torch.cuda.Stream | None) -> AbstractContextManager[object]:

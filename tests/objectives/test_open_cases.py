@@ -1,13 +1,17 @@
 """The objectives behind "Open cases"."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 from cvloss_ref import CvLoss, Edges, cross_variable_loss
+from cvloss_ref.data import Series
 from cvloss_ref.objectives import OBJECTIVES
+from cvloss_ref.study import fit, run_study
 
 NOISE = torch.randn(4000, 12, generator=torch.Generator().manual_seed(0))
 # Variables d and d + 4 share their shocks. Variables 2 and 3 mirror 0 and 1, so their errors are least alike.
@@ -83,3 +87,39 @@ def test_the_guides_recipe_compares_every_two_observations_of_different_variable
     assert names["irregular_loss"].item() == pytest.approx(np.mean(expected), rel=1e-5)
     (gradient,) = torch.autograd.grad(names["irregular_loss"], names["model"].weight)
     assert gradient.isfinite().all() and gradient.any()
+
+
+SERIES = Series.from_frame(pd.DataFrame(ROWS[:400].cumsum(0).numpy()), "walks")
+QUICK = {"epochs": 1, "epoch_steps": 5}
+
+
+def test_removing_targets_is_masking_the_training_rows_alone():
+    thinned = fit(SERIES, "compact", 6, "removed-targets", {"outage": 4}, lookback=4, **QUICK)
+    observed = torch.ones_like(SERIES.values, dtype=torch.bool)
+    observed[: SERIES.ends[0]] = thinned.objective.kept
+    masked, whole = (
+        fit(series, "compact", 6, "cvloss", lookback=4, **QUICK)
+        for series in (replace(SERIES, observed=observed), SERIES)
+    )
+    assert (thinned.val_mse, thinned.test_mse) == pytest.approx((masked.val_mse, masked.test_mse), rel=1e-6)
+    assert thinned.test_mse != pytest.approx(whole.test_mse, rel=1e-5)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_study_scores_each_run_as_it_scores_alone(device, tmp_path):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    arms = {
+        "removed-targets": {"patch_len": 1},
+        "cvloss-neighbours": {"choice": "random"},
+        "cvloss-with-rival": {},
+        "cvloss-flipped": {"graph": Edges([[0, 1], [2, 5]], [1.0, 3.0])},
+    }
+    spec = {"datasets": [SERIES], "backbones": ["compact"], "horizons": [6], "lookback": 4, "seeds": [1, 2]}
+    results = run_study(spec | {"settings": QUICK, "arms": arms}, tmp_path, device=device, progress=False)
+    assert len(results) == 8
+    for row in results.itertuples():
+        alone = fit(
+            SERIES, "compact", 6, row.objective, arms[row.objective], lookback=4, seed=row.seed, **QUICK
+        )
+        assert row.test_mse == pytest.approx(alone.test_mse, rel=1e-5 if device == "cpu" else 1e-3)
