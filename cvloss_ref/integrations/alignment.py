@@ -56,7 +56,7 @@ def align_series(
 def _grid(times: pd.Series, freq: str | int) -> pd.Index:
     """Every step from the first time to the last."""
     counted = isinstance(freq, int | np.integer)
-    if counted and freq > 0 and pd.api.types.is_integer_dtype(times):
+    if counted and int(freq) > 0 and pd.api.types.is_integer_dtype(times):
         return pd.RangeIndex(times.min(), times.max() + 1, freq)
     if not counted and pd.api.types.is_datetime64_any_dtype(times):
         return pd.date_range(times.min(), times.max(), freq=freq)
