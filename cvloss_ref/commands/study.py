@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +65,7 @@ def run(args: argparse.Namespace) -> int:
         else:
             _print_work(work_left(spec, args.out, device="auto" if args.scheduler else args.device))
         return 0
-    workers = "auto" if args.workers is None else args.workers
+    workers: Any = "auto" if args.workers is None else args.workers
     results = run_study(spec, args.out, device=args.device, workers=workers, scheduler=args.scheduler)
     if against["metric"] in results and len(summary := summarise(paired_gains(results, **against))):
         print(f"Gain in test {spec.scoring.select.upper()} over the arm {against['baseline']}, in per cent:")

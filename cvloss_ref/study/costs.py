@@ -113,7 +113,7 @@ def seconds_per_run(
     if device.type == "cpu":
         batch_size = min(batch_size, max(2, int(_TRIAL_BYTES / (memory.kept + memory.target))))
     brief = {"batch_size": batch_size, "epoch_steps": 1 if device.type == "cpu" else 4}
-    series, times = series.to(device), []
+    series, times = series.to(device), list[float]()
     with isolated(device):
         members = members_of(series, [replace(run, settings=run.settings.override(**brief)) for run in stack])
         training = JointTraining(

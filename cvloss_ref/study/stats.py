@@ -69,13 +69,15 @@ def _gain_over_folds(pairs: pd.DataFrame, metric: str) -> dict[str, float]:
         return gain | (
             mean_interval(100 * ((base - arm) / scale).mean(1)) | {"periods": folds} if folds > 1 else {}
         )
-    sums = [
+    base_sums, arm_sums = [
         [np.array([each["sums"] for each in fold], float) for _, fold in side.groupby(whole["fold"])]
         for side in blocks
     ]
     horizons = (whole["test_windows_base"] / whole["horizon_base"]).groupby(whole["fold"]).min()
     return (
-        gain | interval_over_periods(*sums, horizons.tolist()) | {"periods": sum(x.shape[1] for x in sums[0])}
+        gain
+        | interval_over_periods(base_sums, arm_sums, horizons.tolist())
+        | {"periods": sum(x.shape[1] for x in base_sums)}
     )
 
 

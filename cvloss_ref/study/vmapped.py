@@ -2,20 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
 
-class VmappedModules:
+Module = TypeVar("Module", bound=nn.Module)
+
+
+class VmappedModules(Generic[Module]):
     """Modules of one structure, with each parameter and buffer stacked along a new first axis.
 
     The modules keep views of their own slices, so each stays whole and current.
     """
 
-    def __init__(self, modules: Sequence[nn.Module]) -> None:
+    def __init__(self, modules: Sequence[Module]) -> None:
         self.first, self.size = modules[0], len(modules)
         own = [dict(chain(module.named_parameters(), module.named_buffers())) for module in modules]
         self.state = own[0]
