@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from cvloss_ref.data.catalogue import DATASETS, Dataset
     from cvloss_ref.data.folds import as_folds
     from cvloss_ref.data.named import load
+    from cvloss_ref.data.new_rows import read_like
+    from cvloss_ref.data.reading import Reading
     from cvloss_ref.data.series import Series
     from cvloss_ref.data.source import Source, as_series
     from cvloss_ref.data.table import read_table
@@ -16,24 +18,28 @@ __all__ = [
     "DATASETS",
     "Batch",
     "Dataset",
+    "Reading",
     "Series",
     "Source",
     "Windows",
     "as_folds",
     "as_series",
     "load",
+    "read_like",
     "read_table",
 ]
 _MODULES = {
     "DATASETS": "catalogue",
     "Batch": "windows",
     "Dataset": "catalogue",
+    "Reading": "reading",
     "Series": "series",
     "Source": "source",
     "Windows": "windows",
     "as_folds": "folds",
     "as_series": "source",
     "load": "named",
+    "read_like": "new_rows",
     "read_table": "table",
 }
 

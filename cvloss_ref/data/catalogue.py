@@ -27,7 +27,7 @@ class Dataset:
     sha256: str | None = None  # of `file`, so after unpacking if `url` ends in a further ".gz"
     horizons: tuple[int, ...] = (96, 192, 336, 720)
     ends: tuple[int, int, int] | None = None  # the row at which each split ends; None for 70/10/20
-    other_file: str = ""  # the same values as the benchmark's download has them, under invented dates
+    other_file: str = ""  # a copy in another form, from the benchmark's usual download
     notes: tuple[str, ...] = ()  # faults of the file that the benchmark keeps
 
 

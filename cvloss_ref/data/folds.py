@@ -45,19 +45,15 @@ def _earlier_ends(latest: Series, folds: int, lookback: int, horizon: int) -> li
 
 def _cut(later: Series, ends: Ends, notes: list[str]) -> Series:
     """The fold after `later`, made afresh from the raw values."""
-    if later.raw is None:
-        raise ValueError(
-            f"this copy of {later.name} was pickled or moved to a device, so it lacks the raw values that folds "
-            "are cut from; give the original series, or its source"
-        )
-    frame, fold = later.raw.iloc[: ends[2]], later.fold + 1
-    own_notes: list[str] = []
+    frame, fold = later.frame().iloc[: ends[2]], later.fold + 1
+    account = replace(later.account, notes=[], left_out=dict(later.account.left_out), placeholders=set())
     try:
-        if later.screened:
-            series = screened_series(frame, later.name, ends, later.cycle, own_notes)
+        if later.screened and later.raw is not None:
+            series = screened_series(later.raw.iloc[: ends[2]], later.name, ends, later.cycle, account)
         else:
             series = Series.from_frame(frame, later.name, ends=ends, cycle=later.cycle)
+            series = replace(series, inputs=later.inputs, account=account)
     except ValueError as error:
         raise ValueError(f"in fold {fold} of {later.name}, {error}. Or ask for fewer folds") from error
-    notes += [f"Fold {fold}: {note}" for note in own_notes if note.startswith("Left out")]
+    notes += [f"Fold {fold}: {note}" for note in account.notes if note.startswith("Left out")]
     return replace(series, fold=fold)

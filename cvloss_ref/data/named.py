@@ -25,8 +25,9 @@ def load(name: str) -> Series:
     path = fetch(dataset)
     try:
         frame = _read(path)
-        if dataset.other_file:  # without the invented dates, both files give one series
-            frame = frame.reset_index(drop=True)
+        if path.name.startswith("exchange_rate.csv"):
+            # The benchmark's copy has invented dates, and its last two columns swapped. Undo both.
+            frame = pd.DataFrame(frame.to_numpy()[:, [*range(frame.shape[1] - 2), -1, -2]])
         if frame.shape != (dataset.rows, dataset.variables):
             raise ValueError(f"it has {len(frame)} rows of {frame.shape[1]} variables")
     except (ValueError, IndexError, *DAMAGED) as error:

@@ -1,4 +1,4 @@
-"""Keep values and columns that would skew a comparison out of it, and say so.
+"""Keep values that would skew a comparison out of it, and say so.
 
 What happens to the rows of one split never depends on a later split.
 """
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cvloss_ref.data.limits import Ends
+from cvloss_ref.data.reading import Account
 from cvloss_ref.data.wording import count, listing, quote
 
 _NINES = (99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 9999999, 99999999)
@@ -36,50 +37,67 @@ def may_be_placeholder(values: np.ndarray) -> np.ndarray:
     return np.isin(values, _PLACEHOLDERS) | (abs(values) >= _HUGE)
 
 
-def without_placeholders(frame: pd.DataFrame, ends: Ends, notes: list[str]) -> pd.DataFrame:
-    """Empty the cells that hold a code such as −9999, where it lies far outside the column's other values."""
-    values = frame.to_numpy()
-    found = np.zeros(values.shape, dtype=bool)
-    for j, column in enumerate(values.T):
-        huge = abs(column) >= _HUGE
-        suspect = may_be_placeholder(column)
-        for start, end in zip((0, *ends), ends, strict=False) if suspect.any() else ():
-            rest = column[:end][~suspect[:end] & ~np.isnan(column[:end])]
-            part = column[start:end]
-            low, high = (rest.min(), rest.max()) if len(rest) else (0.0, 0.0)
-            # A narrow range is not enough: among pressures of 1010 to 1020, 999.9 is a reading.
-            room = max(high - low, abs(high) / 2, abs(low) / 2)
-            below = (part < low - room) | ((part < 0) & (low >= 0) & (part <= -999))
-            above = part > high + room
-            found[start:end, j] = suspect[start:end] & (below | above | huge[start:end])
-    if not found.any():
+def without_missing(frame: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """Empty the cells that hold a number which the user calls missing."""
+    codes = (
+        pd.to_numeric(pd.Series(account.reading.missing, dtype=object), errors="coerce")
+        .dropna()
+        .to_numpy(float)
+    )
+    if not len(codes):
         return frame
-    codes = ", ".join(f"{code:.10g}" for code in np.unique(values[found])[:5])
-    where = listing(frame.columns[found.any(axis=0)])
-    notes.append(f"Took {count(found.sum(), 'cell')} holding the placeholder {codes} as empty, in {where}.")
+    with np.errstate(over="ignore"):
+        found = np.isin(frame.to_numpy(), np.union1d(codes, codes.astype(np.float32)))
+    account.notes.append(f"Took {count(found.sum(), 'cell')} holding {_codes(codes)} as empty, as asked.")
     return frame.mask(found)
 
 
-def usable_columns(frame: pd.DataFrame, ends: Ends, notes: list[str]) -> np.ndarray:
-    """Which columns to keep: not those that the training rows cannot scale, or that only count the rows."""
-    train = frame.iloc[: ends[0]]
-    steps = train.diff()
-    empty, constant = train.count() == 0, train.max() == train.min()
-    least, most = steps.min(), steps.max()
-    counter = ~constant & (steps.count() > 10) & (most - least <= 1e-6 * most.abs())
-    reasons = {
-        "with no value in the training rows": empty,
-        "constant in the training rows": constant,
-        "that only counts the rows": counter,
-    }
-    for reason, chosen in reasons.items():
-        if chosen.any():
-            notes.append(f"Left out each column {reason}: {listing(frame.columns[chosen])}.")
-    return ~(empty | constant | counter).to_numpy()
+def without_placeholders(frame: pd.DataFrame, ends: Ends, account: Account) -> pd.DataFrame:
+    """Empty the cells that hold a code such as −9999, where it lies far outside the column's other values.
+
+    A code found so in one column is then a placeholder in any other whose range it lies outside, or in
+    which it comes at the same times.
+    """
+    values = frame.to_numpy()
+    suspect = may_be_placeholder(values)
+    found = np.zeros(values.shape, dtype=bool)
+    columns = np.flatnonzero(suspect.any(axis=0))
+    for start, end in zip((0, *ends), ends, strict=False) if len(columns) else ():
+        part, suspects = values[start:end, columns], suspect[start:end, columns]
+        others = pd.DataFrame(values[:end, columns]).mask(suspect[:end, columns])
+        low, high = others.min().fillna(0).to_numpy(), others.max().fillna(0).to_numpy()
+        # A narrow range is not enough: among pressures of 1010 to 1020, 999.9 is a reading.
+        room = np.max([high - low, abs(high) / 2, abs(low) / 2], axis=0)
+        far = (
+            (part < low - room) | (part > high + room) | ((part <= -999) & (low >= 0)) | (abs(part) >= _HUGE)
+        )
+        sure = suspects & far
+        account.placeholders |= set(np.unique(part[sure]).tolist())
+        known = np.isin(part, list(account.placeholders))
+        found[start:end, columns] = known & (
+            (part < low) | (part > high) | sure.any(axis=1, keepdims=True) | sure
+        )
+    if not found.any():
+        return frame
+    where = listing(frame.columns[found.any(axis=0)])
+    cells = count(found.sum(), "cell")
+    account.notes.append(
+        f"Took {cells} holding the placeholder {_codes(values[found])} as empty, in {where}."
+    )
+    if (kept := np.isin(values, list(account.placeholders)) & ~found).any():
+        account.notes.append(
+            f"Kept {_codes(values[kept])} in {listing(frame.columns[kept.any(axis=0)])}, where it lies among the "
+            "readings. If it is a placeholder there too, name it with --missing."
+        )
+    return frame.mask(found)
+
+
+def _codes(values: np.ndarray) -> str:
+    return ", ".join(f"{code:.10g}" for code in np.unique(values)[:5])
 
 
 def note_oddities(frame: pd.DataFrame, ends: Ends, notes: list[str]) -> None:
-    """Tell of empty cells, and of values so far out that they may decide the scores alone."""
+    """Tell of empty cells, of rows of zeros, and of values so far out that they may decide the scores alone."""
     values, (train, val, _) = frame.to_numpy(), ends
     empty = np.isnan(values)
     for split, rows in (("validation", empty[train:val]), ("test", empty[val:])):
@@ -89,6 +107,12 @@ def note_oddities(frame: pd.DataFrame, ends: Ends, notes: list[str]) -> None:
         notes.append(
             f"Masked {count(empty.sum(), 'empty cell')} ({empty.mean():.2%}) in the loss and the scores. "
             "The model's input repeats the last value before each."
+        )
+    zeros = ((values == 0) | empty).all(axis=1) & ((values == 0).sum(axis=1) > 1)
+    if zeros.any():
+        notes.append(
+            f"Kept {count(zeros.sum(), 'row')} in which every value is 0, first at {frame.index[zeros.argmax()]}. "
+            "If 0 means 'not observed', give --missing 0."
         )
     far = {}
     for name, column in zip(frame.columns, values.T, strict=True):
@@ -102,5 +126,5 @@ def note_oddities(frame: pd.DataFrame, ends: Ends, notes: list[str]) -> None:
         name, row = next(iter(far.items()))
         notes.append(
             f"Kept values far beyond the usual range of {listing(far)}, such as {frame[name].iloc[row]:g} in "
-            f"{quote(name)} at {frame.index[row]}. They may decide the scores; empty any that are faults."
+            f"{quote(name)} at {frame.index[row]}. They may decide the scores; name any that are faults with --missing."
         )

@@ -10,7 +10,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from cvloss_ref.data.limits import split_ends
+from cvloss_ref.data.description import describe
+from cvloss_ref.data.limits import Ends, split_ends
+from cvloss_ref.data.reading import Account
+from cvloss_ref.data.spacing import later_times
 from cvloss_ref.data.windows import Windows
 
 Split = Literal["train", "val", "test"]
@@ -32,6 +35,9 @@ class Series:
     fold: int = 0  # 0 for the benchmark's split; see `as_folds`
     # The values before screening and scaling, from which earlier folds are cut. Copies for training lack them.
     raw: pd.DataFrame | None = field(default=None, repr=False)
+    times: pd.Index = field(default_factory=lambda: pd.RangeIndex(0), repr=False)  # of each row
+    inputs: tuple[str, ...] = ()  # the columns that a model reads, and that no loss or score counts
+    account: Account = field(default_factory=Account, repr=False)  # what the source's columns were taken for
     screened: bool = False  # whether placeholders and unusable columns were looked for
 
     @classmethod
@@ -48,6 +54,15 @@ class Series:
             raise ValueError(f"column {unseen[0]!r} has no value in the training rows; leave it out")
         mean, std = np.nanmean(raw[: ends[0]], axis=0), np.nanstd(raw[: ends[0]], axis=0)
         std[np.nanmax(raw[: ends[0]], axis=0) == np.nanmin(raw[: ends[0]], axis=0)] = 1.0
+        return cls.scaled(frame, name, ends, mean, std, cycle)
+
+    @classmethod
+    def scaled(
+        cls, frame: pd.DataFrame, name: str, ends: Ends, mean: np.ndarray, std: np.ndarray, cycle: int
+    ) -> Self:
+        """Standardise numeric columns by a given mean and deviation."""
+        raw = frame.to_numpy(np.float64)
+        observed = ~np.isnan(raw)
         with np.errstate(all="ignore"):
             scaled = ((raw - mean) / std).astype(np.float32)
         if len(wild := frame.columns[(observed & ~np.isfinite(scaled)).any(axis=0)]):
@@ -55,9 +70,10 @@ class Series:
                 f"column {wild[0]!r} has values too far from its training rows' scale; leave it out"
             )
         values = pd.DataFrame(scaled).ffill().fillna(0.0).to_numpy()
+        columns, dated = tuple(map(str, frame.columns)), isinstance(frame.index, pd.DatetimeIndex)
         return cls(
             name=name,
-            columns=tuple(map(str, frame.columns)),
+            columns=columns,
             values=torch.from_numpy(values.copy(order="C")),
             observed=None if observed.all() else torch.from_numpy(observed.copy(order="C")),
             calendar=_calendar(frame.index),
@@ -65,7 +81,9 @@ class Series:
             mean=mean,
             std=std,
             cycle=cycle,
-            raw=frame.copy(),
+            raw=frame.set_axis(columns, axis=1).copy(),
+            times=frame.index,
+            account=Account(time=(str(frame.index.name or "index"),) if dated else ()),
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -76,6 +94,22 @@ class Series:
         """D, the number of variables."""
         return self.values.shape[1]
 
+    @property
+    def title(self) -> str:
+        """The file's name as it is written, or else the series' name."""
+        return self.account.title or self.name
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The columns that are forecast: all but the inputs."""
+        inputs = set(self.inputs)
+        return tuple(name for name in self.columns if name not in inputs)
+
+    @property
+    def scored(self) -> Tensor:
+        """[D], true for a target and false for an input."""
+        return torch.from_numpy(~np.isin(self.columns, self.inputs)).to(self.values.device)
+
     @cached_property
     def fingerprint(self) -> str:
         """A digest of all that a run can see, so that changed data never reuses a record."""
@@ -83,7 +117,35 @@ class Series:
         for tensor in (self.values, self.calendar, self.observed):
             if tensor is not None:
                 digest.update(tensor.cpu().numpy().tobytes())
+        if self.inputs:
+            digest.update(self.scored.cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
+
+    def describe(self, most: int | None = 10) -> dict[str, str]:
+        """What was read, as labels and texts: each column's role, the step, and the times of each split.
+
+        A list of columns is cut short after `most` names.
+        """
+        return describe(self.account, self.targets, self.inputs, self.times, self.ends, most)
+
+    def frame(self) -> pd.DataFrame:
+        """The values in their own units, by time, with NaN in each empty cell."""
+        if self.raw is None:
+            raise ValueError(
+                f"this copy of {self.name} was pickled or moved to a device, so it lacks its raw values; give the "
+                "original series, or its source"
+            )
+        return self.raw.copy() if self.observed is None else self.raw.where(self.observed.numpy())
+
+    def all_rows(self) -> Self:
+        """The series standardised on all its rows, which all train: the data for a final model."""
+        rows = len(self.values)
+        whole = self.from_frame(self.frame(), self.name, ends=(rows, rows, rows))
+        return replace(self, values=whole.values, mean=whole.mean, std=whole.std, ends=whole.ends)
+
+    def next_times(self, horizon: int) -> pd.Index:
+        """The times of the rows that would follow the last."""
+        return later_times(self.times, horizon)
 
     def to(self, device: torch.device | str) -> Self:
         """The same series on a device."""
@@ -112,6 +174,7 @@ class Series:
             columns=tuple(self.columns[i] for i in chosen),
             values=self.values[:, chosen],
             observed=None if observed is None or observed.all() else observed,
+            inputs=tuple(self.columns[i] for i in chosen if self.columns[i] in self.inputs),
             mean=self.mean[chosen],
             std=self.std[chosen],
             raw=None if self.raw is None else self.raw.iloc[:, chosen],
@@ -126,6 +189,7 @@ class Series:
             observed=None if self.observed is None else self.observed[:end].clone(),
             calendar=self.calendar[:end].clone(),
             ends=(end, end, end),
+            times=self.times[:end],
             raw=None,
         )
 
@@ -138,7 +202,10 @@ class Series:
                 f"the {split} split of {self.name} has {max(end - first, 0)} rows to forecast, and horizon "
                 f"{horizon} needs {horizon}; use a shorter horizon or lookback, or more rows"
             )
-        return Windows.cut(self.values, self.observed, self.calendar, lookback, horizon, first, end)
+        counted = self.observed
+        if self.inputs:
+            counted = self.scored.expand_as(self.values) if counted is None else counted & self.scored
+        return Windows.cut(self.values, counted, self.calendar, lookback, horizon, first, end)
 
 
 def _calendar(index: pd.Index) -> Tensor:

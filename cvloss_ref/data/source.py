@@ -3,68 +3,96 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from torch import Tensor
 
 from cvloss_ref.data.catalogue import DATASETS
+from cvloss_ref.data.columns import chosen_columns, usable_columns
 from cvloss_ref.data.files.binary import from_array
 from cvloss_ref.data.files.tidy import tidy, unindex
 from cvloss_ref.data.limits import Ends, check_length, split_ends
 from cvloss_ref.data.named import load
-from cvloss_ref.data.screening import may_be_placeholder, note_oddities, usable_columns, without_placeholders
+from cvloss_ref.data.reading import Account, Reading
+from cvloss_ref.data.screening import may_be_placeholder, note_oddities, without_missing, without_placeholders
 from cvloss_ref.data.series import Series
 from cvloss_ref.data.spacing import evenly_spaced, main_cycle
-from cvloss_ref.data.table import read_table
+from cvloss_ref.data.table import read_file
 from cvloss_ref.data.wording import count
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | Tensor | Series
 
 
-def as_series(source: Source, *, lookback: int = 1, horizon: int = 1) -> tuple[Series, list[str]]:
+def as_series(
+    source: Source, *, lookback: int = 1, horizon: int = 1, **reading: Any
+) -> tuple[Series, list[str]]:
     """A name, a path, a frame or an array as a `Series`, with notes on what was done to it.
 
     A named data set stays as the benchmark has it. Anything else is mended and split 70/10/20. Give
-    `lookback` and `horizon` to have too short a series refused with the number of rows needed.
+    `lookback` and `horizon` to have too short a series refused with the number of rows needed. `reading`
+    takes the keywords of `Reading`.
     """
-    if isinstance(source, Series):
-        return source, []
+    account = Account(Reading(**reading))
     if isinstance(source, str) and source.lower() in DATASETS:
-        return load(source), list(DATASETS[source.lower()].notes)
-    name, frame, notes = _read(source)
-    frame = evenly_spaced(_trim(frame, notes), notes)
-    _check_variables(frame, notes)
+        account.notes += DATASETS[source.lower()].notes
+        source = load(source)
+    if isinstance(source, Series):
+        return source if account.reading == Reading() else _narrowed(source, account), account.notes
+    frame = without_missing(chosen_columns(read_source(source, account), account), account)
+    frame = evenly_spaced(_trim(frame, account.notes), account.notes)
+    _check_targets(frame, account)
     check_length(len(frame), lookback, horizon)
-    return screened_series(frame, name, split_ends(len(frame)), main_cycle(frame.index), notes), notes
+    name = account.title.lower() or "data"
+    # A file never takes a named set's name, so their records cannot be confused.
+    name = f"{name} (file)" if name in DATASETS else name
+    series = screened_series(frame, name, split_ends(len(frame)), main_cycle(frame.index), account)
+    return series, list(account.notes)
 
 
-def screened_series(raw: pd.DataFrame, name: str, ends: Ends, cycle: int, notes: list[str]) -> Series:
+def screened_series(raw: pd.DataFrame, name: str, ends: Ends, cycle: int, account: Account) -> Series:
     """Evenly spaced rows as a `Series`, without their placeholders and unusable columns."""
-    frame = without_placeholders(raw, ends, notes)
-    if not (usable := usable_columns(frame, ends, notes)).all():
+    frame = without_placeholders(raw, ends, account)
+    if not (usable := usable_columns(frame.iloc[: ends[0]], account)).all():
         frame, raw = frame.loc[:, usable], raw.loc[:, usable]
-    _check_variables(frame, notes)
-    note_oddities(frame, ends, notes)
-    return replace(Series.from_frame(frame, name, ends=ends, cycle=cycle), raw=raw.copy(), screened=True)
+    inputs = _check_targets(frame, account)
+    note_oddities(frame, ends, account.notes)
+    series = Series.from_frame(frame, name, ends=ends, cycle=cycle)
+    return replace(series, raw=raw.copy(), inputs=inputs, account=account, screened=True)
 
 
-def _read(source: Source) -> tuple[str, pd.DataFrame, list[str]]:
+def read_source(source: Source, account: Account) -> pd.DataFrame:
+    """Every column of numbers in a file, a frame or an array."""
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         if not path.exists():
             raise FileNotFoundError(f"{source} is neither a file nor one of {', '.join(DATASETS)}")
-        frame = read_table(path)
-        name = os.fsencode(path.name).decode(errors="backslashreplace").lower()
-        # A file never takes a named set's name, so their records cannot be confused.
-        return f"{name} (file)" if name in DATASETS else name, frame, frame.attrs.pop("notes")
-    notes: list[str] = []
+        account.title = os.fsencode(path.name).decode(errors="backslashreplace")
+        return read_file(path, account)
+    if isinstance(source, Series):
+        source = source.frame()
     if isinstance(source, Tensor):
         source = source.detach().cpu().double().numpy()
     if not isinstance(source, pd.DataFrame | pd.Series):
-        source = from_array(np.asanyarray(source), notes)
-    return "data", tidy(unindex(pd.DataFrame(source)), notes), notes
+        source = from_array(np.asanyarray(source), account.notes)
+    return tidy(unindex(pd.DataFrame(source), account.reading), account)
+
+
+def _narrowed(series: Series, asked: Account) -> Series:
+    """A series that is already read, with the user's choice of targets, inputs and missing values."""
+    choices = {name: getattr(asked.reading, name) for name in ("targets", "inputs", "missing")}
+    if asked.reading != Reading(**choices):
+        raise ValueError(
+            f"{series.name} is already read, so only --targets, --inputs and --missing apply to it"
+        )
+    known = series.account
+    reading = replace(known.reading, **{name: choice for name, choice in choices.items() if choice})
+    account = replace(known, reading=reading, notes=asked.notes, left_out=dict(known.left_out))
+    frame = without_missing(chosen_columns(series.frame(), account), account)
+    inputs = _check_targets(frame, account)
+    narrowed = Series.from_frame(frame, series.name, ends=series.ends, cycle=series.cycle)
+    return replace(narrowed, fold=series.fold, inputs=inputs, account=account, screened=series.screened)
 
 
 def _trim(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -77,10 +105,13 @@ def _trim(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return frame.iloc[filled[0] : filled[-1] + 1]
 
 
-def _check_variables(frame: pd.DataFrame, notes: list[str]) -> None:
-    if frame.shape[1] < 2:
-        left_out = "".join(f" {note}" for note in notes if note.startswith("Left out"))
+def _check_targets(frame: pd.DataFrame, account: Account) -> tuple[str, ...]:
+    """Refuse fewer than two targets, and return the inputs."""
+    inputs = tuple(account.among(account.reading.inputs, frame.columns))
+    if (targets := frame.shape[1] - len(inputs)) < 2:
+        left_out = "".join(f" {note}" for note in account.notes if note.startswith("Left out"))
         raise ValueError(
-            f"the data has {count(frame.shape[1], 'usable variable')}, and CvLoss compares variables with "
-            f"each other, so it needs at least 2. Give each variable a column.{left_out}"
+            f"the data has {count(targets, 'usable variable')} to forecast, and CvLoss compares variables with "
+            f"each other, so it needs at least 2. Give each a column, or name a long table's --keys.{left_out}"
         )
+    return inputs

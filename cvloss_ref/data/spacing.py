@@ -1,5 +1,7 @@
 """Give a series one row for each step of time, so that a window always spans the same duration."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -22,7 +24,10 @@ def evenly_spaced(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         return frame
     longest = int(np.diff(slots).argmax())
     gap = f"the longest runs from {frame.index[longest]} to {frame.index[longest + 1]}"
-    too_sparse = ValueError(f"more than half of the times are missing; {gap}. Keep one stretch, or resample")
+    too_sparse = ValueError(
+        f"more than half of the times are missing; {gap}. Keep one stretch, resample, or give '--time none' to "
+        "take the rows as they come"
+    )
     if slots[-1] > 20 * len(frame):
         raise too_sparse
     times = _fill_times(frame.index, slots)
@@ -50,6 +55,42 @@ def main_cycle(index: pd.Index) -> int:
     return _USUAL_CYCLE
 
 
+def usual_step(index: pd.Index) -> Any:
+    """The middle one of the steps between rows: a `Timedelta` for dates, else a number."""
+    return pd.Series(index[1:] - index[:-1]).quantile(0.5, interpolation="lower")
+
+
+def later_times(index: pd.Index, rows: int) -> pd.Index:
+    """The times of the next rows after evenly spaced ones. Nights or weekends that had no rows get none."""
+    step = usual_step(index)
+    if not isinstance(index, pd.DatetimeIndex):
+        return pd.Index(index[-1] + step * np.arange(1, rows + 1), name=index.name)
+    if months := months_in(step):
+        at_ends = index[-3:].is_month_end.all()
+        step = pd.offsets.MonthEnd(months) if at_ends else pd.DateOffset(months=months)
+        return pd.DatetimeIndex([index[-1] + step * ahead for ahead in range(1, rows + 1)], name=index.name)
+    if step > pd.Timedelta(days=1) or index[-1] - index[0] < 1.1 * step * len(index):
+        step = (
+            pd.DateOffset(days=step.days) if step.days and not step.seconds else step
+        )  # keeps the local clock
+        return pd.date_range(index[-1], periods=rows + 1, freq=step, name=index.name)[1:]
+    open_times = _minute_of_week(index).unique()
+    spare = (rows // len(open_times) + 2) * (pd.Timedelta(weeks=1) // step)
+    times = pd.date_range(index[-1], periods=spare, freq=step, name=index.name)[1:]
+    due = times[_minute_of_week(times.round("D") if step.days else times).isin(open_times)]
+    return (due if len(due) >= rows else times)[:rows]
+
+
+def months_in(step: pd.Timedelta) -> int:
+    """The number of calendar months that a step stands for, or 0. Four or eight weeks are no months."""
+    months = round(step.days / 30.44)
+    return months if months and abs(step.days - 30.44 * months) < 1.5 else 0
+
+
+def _minute_of_week(times: pd.DatetimeIndex) -> pd.Index:
+    return times.day_of_week * 1440 + times.hour * 60 + times.minute
+
+
 def _ticks(index: pd.Index) -> np.ndarray:
     """Each time as a float, counted from the first."""
     if isinstance(index, pd.DatetimeIndex):
@@ -68,8 +109,8 @@ def _merge_repeats(frame: pd.DataFrame, keys: pd.Index, notes: list[str]) -> pd.
     first = frame.index[repeated][0]
     if differing > max(2, 0.05 * groups.ngroups):
         raise ValueError(
-            f"{differing:,} times have several rows with different values, first {first}. Give one row a "
-            "time, or name each row's series in a column 'unique_id'"
+            f"{differing:,} times have several rows with different values, first {first}. Name the columns "
+            "that tell the series apart with --keys, or all the parts of the time with --time"
         )
     how = "by their mean" if differing else "as their values are the same"
     notes.append(f"Merged {count(repeated.sum(), 'row')} with a repeated time, first at {first}, {how}.")
@@ -94,7 +135,7 @@ def _slots(index: pd.Index) -> np.ndarray:
             at = int(uneven.argmax())
             raise ValueError(
                 f"the times are not evenly spaced, first from {index[at]} to {index[at + 1]}; resample the "
-                "data to one step, or remove the time column to take the rows as they come"
+                "data to one step, or give '--time none' to take the rows as they come"
             )
         slots = np.concatenate([[0], whole.cumsum()])
     return np.minimum(slots - slots[0], 2.0**62).astype(np.int64)
@@ -115,7 +156,7 @@ def _opening_hours(times: pd.Index, slots: np.ndarray) -> np.ndarray:
     if step > _DAY:
         return np.ones(len(times), dtype=bool)
     day = times.round("D") if step == _DAY else times  # summer time moves a daily row by an hour
-    moment = day.day_of_week * 1440 + day.hour * 60 + day.minute
+    moment = _minute_of_week(day)
     week = pd.DataFrame({"moment": moment, "present": np.isin(np.arange(len(times)), slots)})
     groups = week.groupby("moment")["present"]
     return (groups.transform("any") | (groups.transform("size") < 3)).to_numpy()

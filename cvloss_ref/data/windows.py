@@ -13,7 +13,7 @@ class Batch(NamedTuple):
     calendar: Tensor  # [batch, lookback, 4], or [batch, lookback, 0] for a series without times
     start: Tensor  # [batch], the row at which each forecast starts
     target: Tensor  # [batch, horizon, D]
-    mask: Tensor | None  # like `target`, true where observed; None if the series has no empty cell
+    mask: Tensor | None  # like `target`, true at observed targets; None if that is everywhere
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,11 @@ def quote(value: object) -> str:
     return repr(text if len(text) <= 40 else text[:39] + "…")
 
 
-def listing(names: Iterable[object]) -> str:
+def listing(names: Iterable[object], most: int | None = 10) -> str:
     """The first names, quoted, and a count of the rest."""
     quoted = [quote(name) for name in names]
-    return ", ".join(quoted[:10]) + (f" and {len(quoted) - 10} more" if len(quoted) > 10 else "")
+    shown = quoted[:most]
+    return ", ".join(shown) + (f" and {len(quoted) - len(shown)} more" if shown != quoted else "")
 
 
 def count(number: int, noun: str) -> str:

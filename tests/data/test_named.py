@@ -97,7 +97,7 @@ def test_the_benchmarks_own_exchange_file_gives_the_same_series(shrink, write, t
     expected = load("exchange").fingerprint
     original.unlink()
     (tmp_path / "exchange_rate").mkdir()
-    rows = [f"{1990 + i}/1/1 0:00,{line}\n" for i, line in enumerate(TEXT.decode().split())]
+    rows = [f"{1990 + i}/1/1 0:00,{a},{c},{b}\n" for i, (a, b, c) in enumerate(VALUES)]
     write("date,0,1,OT\n" + "".join(rows), "exchange_rate/exchange_rate.csv")
     assert load("exchange").fingerprint == expected
 

@@ -105,11 +105,7 @@ def test_columns_that_training_cannot_scale_are_left_out(table):
     late = np.r_[np.zeros(300), np.full(100, 500)]
     series, notes = mended(table.assign(late=late, new=np.where(late, 1.0, np.nan), row=np.arange(400)))
     assert series.columns == ("load", "temp", "flow")
-    for note in (
-        "constant in the training rows: 'late'",
-        "no value in the training rows: 'new'",
-        "rows: 'row'",
-    ):
+    for note in ("'late': constant in the training", "'new': no value in the training", "'row': a clock"):
         assert note in notes
 
 

@@ -178,7 +178,7 @@ def test_a_count_of_steps_orders_the_rows_and_a_variable_named_like_one_stays(ta
 def test_text_columns_are_named_and_odd_names_survive(write):
     frame = read_table(write("date,site,a,a,°C\n2024-01-01,x,1,2,3\n2024-01-02,y,4,5,6\n".encode("latin-1")))
     assert list(frame.columns) == ["a", "a (2)", r"\xb0C"]
-    assert frame.attrs["notes"] == ["Left out 1 text column: 'site'."]
+    assert frame.attrs["notes"] == ["Left out 'site': not numbers."]
 
 
 def test_series_named_like_numbers_or_empty_cells_stay_apart(write):
@@ -195,7 +195,7 @@ REFUSED = {
     "date,a\n2024-01-31,about 5\n2024-02-01,4\n2024-02-02,4\n": "line 2, column 'a': 'about 5'",
     "date,a,b\n" + GOOD + "2024-02-20,5k,2\n": "line 21, column 'a': '5k' is not a number",
     "date,a,b\n2024-01-32,1,2\n" + GOOD: "line 2, column 'date': '2024-01-32' is not a time",
-    "date,a,b\nsoon,1,2\n" + GOOD: "line 2, column 'date': 'soon' is not a time",
+    "date,a,b\nday 1,1,2\n" + GOOD: "line 2, column 'date': 'day 1' is not a time",
     "date,a,b\n" + GOOD + ",1,2\n" + GOOD: "line 21, column 'date': an empty cell is not a time",
     "date,a,b\n01/02/2024,1,2\n02/02/2024,3,4\n03/02/2024,5,6\n": "day or the month first",
     "date,a,b\n2024-01-01 00:00Z,1,2\n2024-01-01 01:00,3,4\n": "line 3.*no offset from UTC",

@@ -11,8 +11,8 @@ def every(step, table, start="1990-01-01"):
     return table.set_axis(pd.date_range(start, periods=len(table), freq=step, name="when"))
 
 
-def assert_read(path, table):
-    frame = read_table(path)
+def assert_read(path, table, **reading):
+    frame = read_table(path, **reading)
     assert (list(frame.index), list(frame.columns)) == (list(table.index), list(table.columns))
     np.testing.assert_allclose(frame, table)
 
@@ -26,6 +26,9 @@ def assert_read(path, table):
         ("h", "%Y-%m-%d_%H-%M-%S"),
         ("h", "%Y年%m月%d日 %H:%M"),
         ("h", "%d.%m.%Y %H.%M"),
+        ("h", "%d/%m/%Y %Hh%M"),
+        ("h", "%B %d, %Y %I:%M %p"),
+        ("D", "%d%b%Y"),
         ("W-MON", "%G-W%V"),
         ("W-MON", "%G%V"),
         ("MS", "%YM%m"),
@@ -44,12 +47,13 @@ def test_quarters(form, table, write):
     assert_read(write(table[::-1].rename(form.format).to_csv()), table)
 
 
-@pytest.mark.parametrize("form", ["%a %b %d %H:%M:%S %Y", "%m-%d %H:%M", "%d/%m/%Y %Hh%M"])
-def test_times_that_cannot_be_read_are_refused(form, table, write):
-    with pytest.raises(
-        ValueError, match=r"line 2, column 'when'.*cannot be read as times.*remove the column"
-    ):
-        read_table(write(table.to_csv(date_format=form)))
+@pytest.mark.parametrize("form", ["%a %b %d %H:%M:%S %Y", "%H:%M on %d/%m/%Y", "%y.%j %H:%M"])
+def test_times_in_an_unknown_layout_are_refused_and_read_with_their_format(form, table, write):
+    path = write(table[::-1].to_csv(date_format=form))
+    with pytest.raises(ValueError, match=r"line 2, column 'when'.*is not a time.*--time-format"):
+        read_table(path)
+    assert_read(path, table, time_format=form)
+    assert read_table(path, time="none").to_numpy() == pytest.approx(table[::-1].to_numpy())
 
 
 def test_labels_are_no_times(table, write):

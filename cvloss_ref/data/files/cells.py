@@ -24,10 +24,11 @@ CLOCK = re.compile(
     re.I,
 )
 YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTHS = "january february march april may june july august september october november december sept"
+MONTH = re.compile("|".join(f"{month}|{month[:3]}" for month in _MONTHS.split()), re.I)
 _DATE = re.compile(
     rf"\d{{4}}([-/.])\d\d?\1\d\d?|\d{{4}}[-/]\d\d?|\d\d?/\d{{4}}|\d{{4}}-?Q[1-4]|\d{{8}}T\d{{4,6}}Z?|\d{{8}}"
-    rf"|(?:[a-z]{{3,9}},? )?(?:\d{{1,4}}[-/ ]?)?{_MONTH}[-/ ]?(?: ?\d\d?,?[-/ ])?\d{{2,4}}",
+    rf"|(?:[a-z]{{3,9}},? )?(?:\d{{1,4}}[-/ ]?)?(?:{MONTH.pattern})\.?[-/ ]?(?: ?\d\d?,?[-/ ])?\d{{2,4}}",
     re.I,
 )
 

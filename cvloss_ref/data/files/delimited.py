@@ -17,6 +17,7 @@ from cvloss_ref.data import limits
 from cvloss_ref.data.files.cells import kind
 from cvloss_ref.data.files.layout import HEAD_ROWS, Layout, body, find_layout, trim
 from cvloss_ref.data.files.long import is_long, is_series_name
+from cvloss_ref.data.reading import Account
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 _SEPARATORS = (";", "\t", "|", ",")
@@ -24,28 +25,36 @@ _SPACES = r"\s+"
 _LONGEST_LINE = 100 * limits.MAX_VARIABLES
 
 
-def read_delimited(path: Path, notes: list[str]) -> pd.DataFrame:
+def read_delimited(path: Path, account: Account) -> pd.DataFrame:
     """The table's cells. Columns of plain numbers come parsed; the rest stay text."""
     limits.check_bytes(path.stat().st_size, limits.MAX_TEXT_BYTES)
+    reading, notes = account.reading, account.notes
     opener = _OPENERS.get(path.suffix.lower(), open)
     with opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace") as file:
-        lines = list(islice(iter(lambda: _read_line(file), ""), HEAD_ROWS))
+        first_lines = islice(iter(lambda: _read_line(file), ""), reading.skip + HEAD_ROWS)
+        lines = ["\n" if i < reading.skip else line for i, line in enumerate(first_lines)]
         if not any(map(str.strip, lines)):
             raise ValueError("it is empty")
         separator = _separator(lines)
         head, line_before = _split(lines, separator)
         limits.check_size(0, max(map(len, head)) - 2)  # less a time column and a trailing separator
         layout = _align(head, find_layout(head, notes), line_before)
-        _check_size(file, layout, len(head) - layout.start)
+        _check_size(file, layout, len(head) - layout.start, bool(reading.keys))
         width = max(map(len, [*head[layout.start :], layout.names or []]))
         # "1.234" may be 1234 where commas are decimal marks, so there pandas must not parse numbers.
         commas = any("," in cell and kind(cell) == "number" for row in body(head) for cell in row)
-        ids = {i: str for i, name in enumerate(layout.names or []) if is_series_name(name)}
+        ids = {
+            i: str
+            for i, name in enumerate(layout.names or [])
+            if is_series_name(name) or name in reading.keys
+        }
         file.seek(0)
         skip = line_before[layout.start]
         for _ in range(skip):
             file.readline()
-        cells = _parse(file, separator, width, str if commas or separator == ";" else ids, skip)
+        cells = _parse(
+            file, separator, width, str if commas or reading.decimal or separator == ";" else ids, skip
+        )
     cells.index = pd.RangeIndex(skip + 1, skip + 1 + len(cells), name="line")
     cells = trim(cells, layout, notes)
     cells.attrs["semicolons"] = separator == ";"
@@ -78,7 +87,7 @@ def _separator(lines: list[str]) -> str:
             rows = _split(lines, separator)[0]
         except csv.Error:  # with the wrong separator, a wide row is one overlong cell
             return -1
-        if not any(cell.strip() for row in rows for cell in row) or len((rows := body(rows))[0]) < 2:
+        if not (rows := body(rows)) or len(rows[0]) < 2:
             return -1
         return sum(kind(cell) in ("number", "time") for row in rows[:5] for cell in row) / len(rows[:5])
 
@@ -110,10 +119,10 @@ def _too_many(line: int, found: int, expected: int) -> ValueError:
     )
 
 
-def _check_size(file: TextIO, layout: Layout, rows: int) -> None:
+def _check_size(file: TextIO, layout: Layout, rows: int, has_keys: bool) -> None:
     """Count the remaining lines, which is far quicker than parsing them, and stop at a limit."""
     size = 0
-    variables, long = max(1, layout.kinds.count("number")), is_long(layout.names or [])
+    variables, long = max(1, layout.kinds.count("number")), has_keys or is_long(layout.names or [])
     while chunk := file.read(1 << 22):
         if "\0" in chunk:
             raise ValueError("it holds zero bytes, as a damaged file does; export it again")

@@ -1,7 +1,7 @@
 """Find the table in a sheet of cells: past titles and units above it, and totals below."""
 
 import re
-from itertools import chain
+from itertools import accumulate, chain
 from statistics import mode
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from cvloss_ref.data.wording import count, listing
 
 HEAD_ROWS = 200  # the table must start within the first half of these
 _FOOTER_ROWS = 10
+_BLANK = " \t\n\xa0,;"  # a spreadsheet may pad a file with a second kind of separator
 _SUMMARY = re.compile(
     r"((grand )?totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|std|count)[.:]?", re.I
 )
@@ -28,7 +29,7 @@ class Layout(NamedTuple):
 def body(head: list[list[str]]) -> list[list[str]]:
     """The first rows that are most surely data: the later half of those with the usual width."""
     rows = [row for row in head if _filled(row)]
-    width = mode(len(row) for row in rows[len(rows) // 3 :])
+    width = mode([len(row) for row in rows[len(rows) // 3 :]] or [0])
     rows = [row for row in rows if len(row) == width]
     return rows[len(rows) // 2 :]
 
@@ -60,19 +61,40 @@ def find_layout(head: list[list[str]], notes: list[str]) -> Layout:
     if header is not None:
         # Under the header, a time or some readings make a row data, so that its faults are reported.
         for i in reversed(range(header + 1, start)):
-            if "time" in _under(head[i], kinds, "time") or _mostly_numbers(head[i], kinds):
+            labelled = "text" in _under([re.sub(r".*\d.*", "", cell) for cell in head[i]], kinds, "time")
+            if "time" in _under(head[i], kinds, "time") or (_mostly_numbers(head[i], kinds) and not labelled):
                 start = i
-    if skipped := [i for i in above if i != header and i < start]:
-        notes.append(f"Skipped {count(len(skipped), 'row')} of titles or units above the data.")
-    return Layout(start, None if header is None else [cell.strip() for cell in written[header]], kinds)
+    names, used = (None, []) if header is None else _names(written[:start], header, kinds)
+    if skipped := [i for i in above if i not in used and i < start]:
+        first = listing(_filled(written[skipped[0]])[:2])
+        notes.append(f"Skipped {count(len(skipped), 'row')} of titles or units above the data, from {first}.")
+    return Layout(start, names, kinds)
+
+
+def _names(above: list[list[str]], header: int, kinds: list[Kind]) -> tuple[list[str], list[int]]:
+    """The names and their rows. If one row's names repeat, there are several, in which a blank continues a name."""
+    names = [cell.strip(_BLANK) for cell in above[header]]
+    if len(set(_filled(names))) == len(_filled(names)):
+        return names, [header]
+    rows = [i for i, row in enumerate(above) if len(row) == len(names) and (i >= header or _filled(row[1:]))]
+    levels = [
+        list(accumulate(above[i], lambda left, cell: cell.strip() or left))
+        if _filled(above[i][1:])
+        else above[i]
+        for i in rows
+    ]
+    columns = [_filled(list(column)) for column in zip(*levels, strict=True)]
+    return [
+        " ".join(cells[-1:] if kinds[i : i + 1] == ["time"] else cells) for i, cells in enumerate(columns)
+    ], rows
 
 
 def trim(cells: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
     """Name the columns, and drop empty rows, nameless empty columns and whatever stands below the table."""
     filled = cells.notna()
-    if cells.shape[1] > 1:  # a line of spaces reaches the first column only
-        alone = ~filled.iloc[:, 1:].any(axis=1) & filled.iloc[:, 0]
-        filled.loc[alone, 0] = cells.loc[alone, 0].astype(str).str.strip().ne("").to_numpy(bool)
+    for place in {0, cells.shape[1] - 1}:  # spaces reach the first column only, and stray separators the last
+        if cells.dtypes.iloc[place].kind == "O":
+            filled[place] &= cells[place].astype(str).str.strip(_BLANK).ne("").to_numpy(bool)
     used, rows = filled.any(), filled.any(axis=1)
     if not rows.all():
         cells = cells[rows]
@@ -90,7 +112,7 @@ def trim(cells: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
 
 
 def _filled(row: list[str]) -> list[str]:
-    return [cell for cell in map(str.strip, row) if cell]
+    return [cell.strip() for cell in row if cell.strip(_BLANK)]
 
 
 def _under(row: list[str], kinds: list[Kind], wanted: Kind) -> list[Kind]:

@@ -3,15 +3,19 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
 
 from cvloss_ref.data import limits
-from cvloss_ref.data.files.numbers import bad_cell
+from cvloss_ref.data.files.numbers import as_floats, bad_cell
+from cvloss_ref.data.reading import Account
 from cvloss_ref.data.wording import listing, quote
 
-_ID_NAME = re.compile(r"(.*[_ ])?id|series|variable|sensor|station|store|item", re.I)
+KEY_NAME = re.compile(r"(?i:(.*[_ ])?id|series|variable|sensor|station|store|item)|.*[a-z]I[Dd]")
+_PERIODS_OF_A_DAY = (24, 25, 48, 50, 96)  # 25 and 50 where summer time ends
+_MOST_CANDIDATES = 8
 
 
 def is_series_name(name: object) -> bool:
@@ -24,44 +28,80 @@ def is_long(names: Iterable[object]) -> bool:
     return any(map(is_series_name, names))
 
 
-def find_ids(cells: pd.DataFrame, times: pd.Index | None, numeric: pd.Index) -> str | None:
-    """The column that names each row's series: `unique_id`, or one that tells repeated times apart."""
-    if certain := [name for name in cells.columns if is_series_name(name)]:
-        if times is None:
-            raise ValueError(f"it has the column {quote(certain[0])} but no times; add them as 'ds'")
-        return certain[0]
-    if times is None or times.nunique() > 0.75 * len(times):
-        return None
-    for name in cells.columns:
-        if name not in numeric or _ID_NAME.fullmatch(name):
-            ids = cells[name].astype(str)
-            if (
-                1 < ids.nunique() <= len(ids) / 2
-                and pd.MultiIndex.from_arrays([times, ids]).duplicated().mean() < 0.05
-            ):
-                return name
-    return None
+def find_keys(cells: pd.DataFrame, times: pd.Index, account: Account) -> tuple[str, ...]:
+    """The columns that name each row's series: those given, or the fewest that tell repeated times apart."""
+    if account.keys or times.nunique() > 0.9 * len(times):
+        return account.keys
+    moments, codes, sure = pd.factorize(times)[0], pd.DataFrame(), set()
+    for name in cells.columns.difference(account.reading.variables, sort=False):
+        column, distinct = pd.factorize(cells[name])
+        if 1 < len(distinct) <= len(cells) / 2:
+            numbers = as_floats(pd.Series(distinct)).dropna()
+            if len(numbers) < len(distinct) / 2 or KEY_NAME.fullmatch(name):
+                sure.add(name)
+            if name in sure or not any(numbers % 1):
+                codes[name] = column
+
+    def filled(names: list[str]) -> tuple[float, float]:
+        """With these keys, the share of rows that are no repeats, and the share of the wide table filled."""
+        series = codes.groupby(names).ngroup().to_numpy() if names else np.zeros_like(moments)
+        distinct = len(pd.unique(series * len(times) + moments))
+        return distinct / len(times), distinct / (series.max() + 1) / times.nunique()
+
+    # Each value of a key occurs at nearly every time. Drop what is not needed, the least likely first.
+    keys = sorted(codes, key=lambda name: (round(filled([name])[1], 1), name in sure))[-_MOST_CANDIDATES:]
+    most = filled(keys)[0]
+    for name in list(keys):
+        if filled(fewer := [key for key in keys if key != name])[0] >= most - 0.02:
+            keys = fewer
+    if most < 0.95 or (not sure.issuperset(keys) and filled(keys)[1] < 0.5):
+        return ()
+    for name in set(keys) - sure:
+        if codes[name].nunique() in _PERIODS_OF_A_DAY and isinstance(times, pd.DatetimeIndex):
+            raise ValueError(
+                f"the column {quote(name)} may number the periods of a day, or name series; give it with --time "
+                "after the date, or with --keys"
+            )
+    return tuple(name for name in cells.columns if name in keys)
 
 
-def to_wide(numbers: pd.DataFrame, ids: pd.Series, notes: list[str]) -> pd.DataFrame:
-    """One column for each series, in order of appearance. A repeated time stays a repeated row."""
-    if ids.isna().any():
-        raise bad_cell(ids, ids.isna(), "names no series; give the row its name, or remove it")
-    y = next((name for name in ("y", "Y") if name in numbers), None)
-    if is_series_name(ids.name) and y and numbers.shape[1] > 1:
-        notes.append(f"Left out the columns beside {quote(y)}: {listing(numbers.columns.drop(y))}.")
-        numbers = numbers[[y]]
+def to_wide(numbers: pd.DataFrame, keys: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """One column for each series and measure, in order of appearance. A repeated time stays a repeated row."""
+    for _, key in keys.items():
+        if key.hasnans:
+            raise bad_cell(key, key.isna(), "names no series; give the row its name, or remove it")
+    first, *others = (key.astype(str).str.strip() for _, key in keys.items())
     moment, times = pd.factorize(numbers.index, sort=True)
-    series, names = _series(ids, moment, notes)
+    series, names = _series(first.str.cat(others, sep="/") if others else first, moment, account.notes)
+    numbers = _measures(numbers, series, account)
     repeat = pd.Series(moment).groupby(moment * len(names) + series).cumcount().to_numpy()
     row, rows = pd.factorize(moment * (repeat.max() + 1) + repeat, sort=True)
     limits.check_size(len(rows), len(names) * numbers.shape[1])
     wide = np.full((len(rows), len(names), numbers.shape[1]), np.nan)
     wide[row, series] = numbers.to_numpy()
     columns = names if numbers.shape[1] == 1 else [f"{a} {b}" for a in names for b in numbers.columns]
-    notes.append(f"Read the long layout: {len(names)} series named by the column {quote(ids.name)}.")
+    account.measures = dict(zip(columns, cycle(numbers.columns), strict=False))
+    account.notes.append(f"Read the long layout: {len(names)} series named by {listing(keys.columns)}.")
     index = times[rows // (repeat.max() + 1)].rename(numbers.index.name)
     return pd.DataFrame(wide.reshape(len(rows), -1), index, list(columns))
+
+
+def _measures(numbers: pd.DataFrame, series: np.ndarray, account: Account) -> pd.DataFrame:
+    """Of the columns that the user has not named, keep `y` alone, or else those that change in some series."""
+    others = numbers.columns.difference(account.reading.variables, sort=False)
+    if account.reading.targets and set(account.reading.targets) <= set(numbers):
+        unused, reason = others, "not among the targets or inputs"
+    elif is_long(account.keys) and {"y", "Y"} & set(others):
+        unused, reason = others.difference(["y", "Y"], sort=False), "beside 'y', and not among the inputs"
+    else:
+        unused, reason = (
+            others[numbers[others].groupby(series).nunique().max() < 2],
+            "constant in each series",
+        )
+    if len(unused) == numbers.shape[1]:
+        return numbers
+    account.leave_out(unused, reason)
+    return numbers.drop(columns=unused)
 
 
 def _series(ids: pd.Series, moment: np.ndarray, notes: list[str]) -> tuple[np.ndarray, pd.Index]:

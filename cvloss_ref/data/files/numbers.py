@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.api.types import is_any_real_numeric_dtype
 
 from cvloss_ref.data.files.cells import CURRENCY, EMPTY, UNIT, column_kind
+from cvloss_ref.data.reading import Reading
 from cvloss_ref.data.wording import quote
 
 _OTHER = {".": ",", ",": "."}
@@ -21,7 +22,16 @@ def sample(column: pd.Series) -> list[str]:
     return [str(cell) for cell in cells.iloc[:: max(1, len(cells) // 100)]]
 
 
-def to_numbers(cells: pd.DataFrame) -> pd.DataFrame:
+def as_floats(column: pd.Series) -> pd.Series:
+    """The cells that are plain finite numbers, and NaN for the others."""
+    if not is_any_real_numeric_dtype(column.dtype):
+        text = column.astype("string").str.strip()
+        column = text.where(_fits(text, _PLAIN)).str.replace(",", ".")
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    return pd.Series(np.where(np.isfinite(values), values, np.nan), column.index)
+
+
+def to_numbers(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     """The columns that hold numbers, as floats. Each other column is left out."""
     native = [name for name, dtype in cells.dtypes.items() if is_any_real_numeric_dtype(dtype)]
     written = {
@@ -29,7 +39,7 @@ def to_numbers(cells: pd.DataFrame) -> pd.DataFrame:
         for name in cells.columns.difference(native, sort=False)
         if cells[name].dtype.kind in "OUS" and column_kind(sample(cells[name])) in ("number", "empty")
     }
-    marks = {name: _decimal_mark(text) for name, text in written.items()}
+    marks = {name: reading.decimal or _decimal_mark(text) for name, text in written.items()}
     seen = set(marks.values()) - {None}
     numbers = cells[native].astype(np.float64)
     if written and not seen and (numbers.round() - numbers).abs().gt(0).any(axis=None):
@@ -43,7 +53,9 @@ def to_numbers(cells: pd.DataFrame) -> pd.DataFrame:
         if bad.sum() > values.count():
             continue  # codes such as 12A, 7B
         if bad.any():
-            raise bad_cell(cells[name], bad, "is not a number; correct it, or leave the cell empty")
+            raise bad_cell(
+                cells[name], bad, "is not a number; correct it, name it with --missing, or --skip a title"
+            )
         parsed[name] = values
     if not parsed:
         return numbers
@@ -104,9 +116,7 @@ def _settle(text: pd.Series, semicolons: bool) -> str:
         return ","
     if mark == "." and not _fits(text, r"[-+]?[0-9]{3}").any():
         return "."
-    raise bad_cell(
-        text, grouped, "may have a decimal mark or a thousands mark; write it with no thousands mark"
-    )
+    raise bad_cell(text, grouped, "may have a decimal mark or a thousands mark; say which with --decimal")
 
 
 def _parse(text: pd.Series, mark: str) -> pd.Series:

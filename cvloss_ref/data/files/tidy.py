@@ -8,34 +8,38 @@ from pandas.api.types import is_any_real_numeric_dtype
 
 from cvloss_ref.data import limits
 from cvloss_ref.data.files.cells import CLOCK, column_kind
-from cvloss_ref.data.files.long import find_ids, is_long, is_series_name, to_wide
-from cvloss_ref.data.files.numbers import to_numbers
-from cvloss_ref.data.files.timeline import find_times, is_time_name
+from cvloss_ref.data.files.long import find_keys, is_long, is_series_name, to_wide
+from cvloss_ref.data.files.numbers import as_floats, to_numbers
+from cvloss_ref.data.files.timeline import is_time_name, time_columns
+from cvloss_ref.data.files.times import read_times
+from cvloss_ref.data.reading import SECONDS, Account, Reading, require_columns
 from cvloss_ref.data.wording import count, listing
 
 
-def tidy(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+def tidy(cells: pd.DataFrame, account: Account) -> pd.DataFrame:
     """Floats, oldest row first. The index holds dates, a count of steps, or with no times 0, 1, 2, …"""
-    long = is_long(cells.columns)
+    reading, notes = account.reading, account.notes
     if cells.empty:
         raise ValueError("there are no rows of numbers")
-    limits.check_size(len(cells), cells.shape[1] - 1, long=long)
     cells = cells.set_axis(_distinct(cells.columns), axis=1)
-    times, used = find_times(cells, long=long)
-    if times is None and column_kind([CLOCK.sub("", name) or "clock" for name in cells.columns]) == "time":
+    require_columns(reading.time or (), cells.columns, "--time")
+    require_columns(reading.keys, cells.columns, "--keys")
+    account.keys = reading.keys or tuple(filter(is_series_name, cells.columns))[:1]
+    limits.check_size(len(cells), cells.shape[1] - 1, long=bool(account.keys))
+    account.time = tuple(time_columns(cells, account)) if reading.time is None else reading.time
+    times = None
+    if account.time:
+        times = read_times(cells[list(account.time)], account)
+        times = times.rename(times.name if times.name == SECONDS else account.time[0] or None)
+        cells = cells.drop(columns=list(account.time))
+        account.keys = find_keys(cells, times, account)
+    elif account.keys:
+        raise ValueError(
+            f"it has series named by {listing(account.keys)} but no times; name them with --time"
+        )
+    elif column_kind([CLOCK.sub("", name) or "clock" for name in cells.columns]) == "time":
         raise ValueError("the columns are named by dates; transpose the table, so that each row is a time")
-    cells = cells.drop(columns=used)
-    counters = [name for name in cells.columns if _is_row_number(cells[name])]
-    if counters:
-        notes.append("Left out a nameless column that numbers the rows.")
-    numbers = to_numbers(cells.drop(columns=[*counters, *filter(is_series_name, cells.columns)]))
-    ids = find_ids(cells, times, numbers.columns)
-    if text := [name for name in cells.columns if name not in numbers and name not in (ids, *counters)]:
-        notes.append(f"Left out {count(len(text), 'text column')}: {listing(text)}.")
-    if ids in numbers:
-        numbers = numbers.drop(columns=ids)
-    if numbers.shape[1] == 0:
-        raise ValueError("no column holds numbers" + (f"; these hold text: {listing(text)}" if text else ""))
+    numbers = _readings(cells.drop(columns=list(account.keys)), account)
     if (infinite := np.isinf(numbers.to_numpy())).any():
         where = listing(numbers.columns[infinite.any(axis=0)])
         notes.append(f"Took {count(infinite.sum(), 'infinite value')} as empty, in {where}.")
@@ -43,8 +47,8 @@ def tidy(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     if times is None:
         notes.append("Found no times, so took the rows as evenly spaced and oldest first.")
         numbers = _without_totals(numbers, notes).reset_index(drop=True)
-    elif ids is not None:
-        numbers = to_wide(numbers.set_axis(times), cells[ids], notes)
+    elif account.keys:
+        numbers = to_wide(numbers.set_axis(times), cells[list(account.keys)], account)
     else:
         numbers = _oldest_first(numbers.set_axis(times), notes)
     limits.check_size(*numbers.shape)
@@ -52,9 +56,10 @@ def tidy(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return numbers
 
 
-def unindex(frame: pd.DataFrame) -> pd.DataFrame:
+def unindex(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     """A user's frame as cells: an index that may hold times or names becomes columns."""
-    limits.check_size(len(frame), frame.shape[1] - 1, long=is_long([*frame.columns, *frame.index.names]))
+    long = bool(reading.keys) or is_long([*frame.columns, *frame.index.names])
+    limits.check_size(len(frame), frame.shape[1] - 1, long=long)
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
     cells = frame.set_axis(names, axis=1).reset_index(drop=True)
     for level, name in reversed(list(enumerate(frame.index.names))):
@@ -62,7 +67,8 @@ def unindex(frame: pd.DataFrame) -> pd.DataFrame:
         if isinstance(values, pd.TimedeltaIndex):
             values, name = values.total_seconds(), "time"
         counts = is_any_real_numeric_dtype(values.dtype)
-        if not counts or (name is not None and (is_time_name(name) or frame.index.nlevels > 1)):
+        wanted = is_time_name(name) or frame.index.nlevels > 1 or name in (reading.time or ()) + reading.keys
+        if not counts or (name is not None and wanted):
             cells.insert(0, "index" if name is None else str(name), values, allow_duplicates=True)
     for i, dtype in enumerate(cells.dtypes):
         if isinstance(dtype, pd.PeriodDtype):
@@ -85,11 +91,22 @@ def _distinct(names: pd.Index) -> list[str]:
     return distinct
 
 
-def _is_row_number(column: pd.Series) -> bool:
-    """The index that pandas and R write by default."""
-    if column.name not in ("", "Unnamed: 0"):
-        return False
-    return bool(column.astype(str).str.fullmatch(r"\d+(\.0)?").all())
+def _readings(cells: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """The columns that hold numbers, without the texts that the user calls missing."""
+    nameless = cells.columns.intersection(["", "Unnamed: 0"])  # the index that pandas and R write by default
+    row_numbers = [name for name in nameless if (as_floats(cells[name]) % 1 == 0).all()]
+    account.leave_out(row_numbers, "it has no name, and numbers the rows")
+    cells = cells.drop(columns=row_numbers)
+    flags = cells.select_dtypes(bool).columns.intersection(account.reading.variables)
+    cells = cells.mask(cells.isin(account.reading.missing)) if account.reading.missing else cells
+    numbers = to_numbers(cells.astype(dict.fromkeys(flags, float)) if len(flags) else cells, account.reading)
+    text = cells.columns.difference(numbers.columns, sort=False)
+    account.leave_out(text, "not numbers")
+    if numbers.shape[1] == 0:
+        raise ValueError(
+            "no column holds numbers" + (f"; these hold text: {listing(text)}" if len(text) else "")
+        )
+    return numbers
 
 
 def _without_totals(numbers: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
