@@ -77,16 +77,15 @@ def _names(above: list[list[str]], header: int, kinds: list[Kind]) -> tuple[list
     if len(set(_filled(names))) == len(_filled(names)):
         return names, [header]
     rows = [i for i, row in enumerate(above) if len(row) == len(names) and (i >= header or _filled(row[1:]))]
-    levels = [
-        list(accumulate(above[i], lambda left, cell: cell.strip() or left))
-        if _filled(above[i][1:])
-        else above[i]
-        for i in rows
-    ]
+    levels = [[*accumulate(above[i], _continued)] if _filled(above[i][1:]) else above[i] for i in rows]
     columns = [_filled(list(column)) for column in zip(*levels, strict=True)]
     return [
         " ".join(cells[-1:] if kinds[i : i + 1] == ["time"] else cells) for i, cells in enumerate(columns)
     ], rows
+
+
+def _continued(left: str, cell: str) -> str:
+    return cell.strip() or left
 
 
 def trim(cells: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:

@@ -76,7 +76,7 @@ def read_times(cells: pd.DataFrame, account: Account) -> pd.Index:
 
 def _joined(columns: list[pd.Series]) -> pd.Series:
     """The parts of a time as one text. A week, a quarter or a day of the year gets its letter."""
-    texts = []
+    texts: list[pd.Series] = []
     for column in columns:
         text = column.astype("string").str.strip().str.removesuffix(".0")
         if without_span_ends(some := sample(text)) != some:
