@@ -149,7 +149,7 @@ def test_the_command(frame, tmp_path, capsys):
     options = ["--horizon", "5", "--lookback", "24", "--seeds", "2", "--out", str(tmp_path / "out")]
     assert main(["compare", str(path), *options, "--device", "cpu"]) == 0
     printed = capsys.readouterr().out
-    assert printed.count("Left out 1 text column: 'site'") == 1
+    assert printed.count("Left out 'site': not numbers") == 1
     assert re.search(r"MSE .*\nCvLoss .*\nMSE\+MAE .*\nrepeat last value", printed)
     assert Path(printed.rpartition("Report: ")[2].strip()).parent == tmp_path / "out"
     assert {record["dataset"] for record in read_records(tmp_path / "out")} == {"my plant.csv"}
