@@ -5,15 +5,19 @@ import math
 import torch
 from torch import Tensor, nn
 
+from cvloss_ref.backbones import fused
+
 _LARGE_PRODUCT = 2 * 10**7  # multiplications
+_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`torch.nn.functional.linear`. On a CPU a large one runs as a 1×1 convolution.
+    """`torch.nn.functional.linear`. On a CPU with AVX-512, a large one in float32 runs as a 1×1 convolution.
 
-    That reaches oneDNN, which on AMD processors is about twice as fast as torch's matrix product.
+    That reaches oneDNN. torch's matrix product leaves AVX-512 unused on AMD processors, and is half as fast there.
     """
-    if not x.is_cpu or x.ndim != 3 or x.numel() * len(weight) < _LARGE_PRODUCT:
+    large = x.is_cpu and _AVX512 and x.ndim == 3 and x.numel() * len(weight) >= _LARGE_PRODUCT
+    if not large or torch.is_autocast_enabled("cpu"):
         return nn.functional.linear(x, weight, bias)
     image = x.unsqueeze(1).permute(0, 3, 1, 2)
     return nn.functional.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1).squeeze(1)
@@ -35,11 +39,15 @@ class Dropout(nn.Module):
             raise ValueError(f"dropout must be at least 0 and below 1, not {rate!r}")
         self.rate = rate
 
-    def forward(self, x: Tensor) -> Tensor:
+    def draw(self, shape: tuple[int, ...], device: torch.device) -> tuple[Tensor | None, float]:
+        """Which values are kept, or None if all are, and the factor on them."""
         if not self.training or self.rate == 0:
-            return x
-        keep = torch.rand(x.shape, device=x.device, dtype=x.dtype).ge_(self.rate)
-        return x * keep.div_(1 - self.rate)
+            return None, 1.0
+        return fused.draw_keep(shape, self.rate, device), 1 / (1 - self.rate)
+
+    def forward(self, x: Tensor) -> Tensor:
+        keep, factor = self.draw(x.shape, x.device)
+        return x if keep is None else fused.drop(x, keep, factor)
 
 
 def standardise(
@@ -103,7 +111,7 @@ class Attention(nn.Module):
         q, k, v = (
             split_heads(x, self.heads) for x in (self.query(queries), self.key(tokens), self.value(tokens))
         )
-        weights = (q @ k.mT / math.sqrt(q.shape[-1])).softmax(-1)
+        weights = ((q / math.sqrt(q.shape[-1])) @ k.mT).softmax(-1)
         return self.out(join_heads(self.dropout(weights) @ v))
 
 

@@ -1,10 +1,13 @@
 """TimeFilter (Hu et al., 2025): a learned graph over patches, of which a router keeps some kinds of edge."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, softplus
 
 from cvloss_ref.backbones.base import Backbone, Forecast, Shape
+from cvloss_ref.backbones.fused import cut_weakest, edge_weights
 from cvloss_ref.backbones.layers import (
     Dropout,
     Linear,
@@ -29,8 +32,8 @@ class Router(nn.Module):
         self.gate = Linear(variables * patches, 6, bias=False)  # three logits, and the size of their noise
 
     def forward(self, scores: Tensor) -> tuple[Tensor, Tensor]:
-        """Which edges stay, and the routing loss, as the released TimeFilter code defines it."""
-        logits, noise = self.gate(scores).chunk(2, dim=-1)
+        """Which kinds each token keeps, and the routing loss, as the released TimeFilter code defines it."""
+        logits, noise = self.gate(scores).to(self.gate.weight.dtype).chunk(2, dim=-1)
         if self.training:
             logits = logits + torch.randn(logits.shape, device=logits.device) * (softplus(noise) + 0.01)
         chance = logits.softmax(-1)
@@ -39,12 +42,7 @@ class Router(nn.Module):
         load = (ranked * chosen).sum((0, 1))
         entropy = -(chance * (chance + 1e-10).log()).sum(-2).mean()
         loss = load.var() / (load.mean() ** 2 + 1e-10) + 0.1 * entropy
-
-        token = torch.arange(scores.shape[-1], device=scores.device)
-        variable, patch = token // self.patches, token % self.patches
-        same_variable, same_patch = variable[:, None] == variable, patch[:, None] == patch
-        across, along, rest = chosen.gather(-1, order.argsort(-1)).chunk(3, dim=-1)
-        return torch.where(same_variable, along | same_patch, torch.where(same_patch, across, rest)), loss
+        return chosen.gather(-1, order.argsort(-1)), loss
 
 
 class FilterBlock(nn.Module):
@@ -63,26 +61,45 @@ class FilterBlock(nn.Module):
         self.feed_forward = feed_forward(width, hidden, dropout)
         self.dropout = Dropout(dropout)
 
-    def _edges(self, x: Tensor) -> tuple[Tensor, Tensor | float]:
-        source, sink = self.source(x), self.sink(x)
-        if self.router is None:  # only self-edges stay, so the other scores need no gradient
-            scores = gelu(source.detach() @ sink.detach().mT)
-            weaker = (scores < scores.diagonal(dim1=-2, dim2=-1)[..., None]).sum(-1, dtype=torch.int32)
-            return torch.diag_embed(gelu((source * sink).sum(-1)) * (weaker >= self.cut)), 0.0
-        scores = gelu(source @ sink.mT)
-        if self.cut:
-            weakest = scores.detach().topk(self.cut, largest=False, sorted=False).values
-            scores = scores * (scores > weakest.amax(-1, keepdim=True))
-        stay, loss = self.router(scores)
-        return scores * stay, loss
-
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor | float]:
         normed = self.first_norm(x)
-        edges, loss = self._edges(split_heads(normed, self.heads).contiguous())
-        weights = self.dropout(edges.softmax(-1))
-        mixed = weights @ split_heads(self.value(normed), self.heads)
-        x = x + join_heads(mixed / weights.sum(-1, keepdim=True).clamp(min=1e-12))
+        heads = split_heads(normed, self.heads).contiguous()
+        source, sink, values = (
+            self.source(heads),
+            self.sink(heads),
+            split_heads(self.value(normed), self.heads),
+        )
+        loss: Tensor | float = 0.0
+        if self.router is None:
+            mixed = self._mix_by_self_edges(source, sink, values)
+        else:
+            scores = cut_weakest(source @ sink.mT, self.cut)
+            chosen, loss = self.router(scores)
+            keep, factor = self.dropout.draw(scores.shape, scores.device)
+            mixed = edge_weights(scores, chosen, keep, factor, self.router.patches) @ values
+        x = x + join_heads(mixed)
         return x + self.feed_forward(self.second_norm(x)), loss
+
+    def _mix_by_self_edges(self, source: Tensor, sink: Tensor, values: Tensor) -> Tensor:
+        """Only a token's edge to itself keeps its score, so the softmax gives all its other edges one weight."""
+        tokens = values.shape[-2]
+        precise = torch.promote_types(values.dtype, torch.float32)
+        score = gelu((source * sink).sum(-1, keepdim=True, dtype=precise))
+        if self.cut:
+            with torch.no_grad():
+                uncut = cut_weakest(source @ sink.mT, self.cut).diagonal(dim1=-2, dim2=-1) != 0
+            score = score * uncut[..., None]
+        others = max(tokens - 1, 1)
+        own, other = (score - math.log(others)).sigmoid(), (math.log(others) - score).sigmoid() / others
+        keep, factor = self.dropout.draw((*values.shape[:-1], tokens), values.device)
+        if keep is None:
+            extra, count, total = own - other, own.new_full((), tokens), values.sum(-2, keepdim=True)
+        else:
+            kept = keep.view(torch.uint8).to(values.dtype)  # torch converts bytes faster than booleans
+            extra = (own - other) * kept.diagonal(dim1=-2, dim2=-1)[..., None]
+            count, total = kept.sum(-1, keepdim=True, dtype=precise), kept @ values
+        weight = (other * count + extra).clamp(min=1e-12 / factor)
+        return other / weight * total + extra / weight * values
 
 
 class TimeFilter(Backbone):

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from cvloss_ref.backbones.base import Backbone, Forecast, Shape
-from cvloss_ref.backbones.layers import Attention, Dropout, Linear, standardise
+from cvloss_ref.backbones.layers import Attention, Dropout, Linear, linear, standardise
 
 
 class TQNet(Backbone):
@@ -46,6 +46,12 @@ class TQNet(Backbone):
         phase = (start[:, None] + torch.arange(x.shape[-1], device=x.device)) % cycle
         # A product with one-hot rows: indexing would have a slow, unordered backward pass on a GPU.
         queries = (phase[..., None] == torch.arange(cycle, device=x.device)).to(x.dtype) @ self.queries
-        x = self.embed(x + self.attention(queries.mT.contiguous(), x))
-        features = self.dropout(x + self.mlp(x))
+        x = x + self.attention(queries.mT.contiguous(), x)
+        # The MLP's first layer follows the embedding directly. As one layer, the two read the window, which is
+        # much shorter than its embedding is wide.
+        first, *rest = self.mlp
+        hidden = linear(x, first.weight @ self.embed.weight, first(self.embed.bias))
+        for layer in rest:
+            hidden = layer(hidden)
+        features = self.dropout(self.embed(x) + hidden)
         return Forecast((self.head(features) * scale + mean).mT, features, scale)

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from cvloss_ref.backbones import BACKBONES, Settings, Shape, layers, settings_for
+from cvloss_ref.backbones import BACKBONES, Settings, Shape, fused, layers, settings_for
 from cvloss_ref.backbones.timefilter import Router
 
 SMALL = {
@@ -73,7 +73,8 @@ def test_the_router_keeps_kinds_of_edge_until_top_p_is_passed():
     torch.nn.init.zeros_(router.gate.weight)
     chances = torch.tensor([[0.6, 0.3, 0.1], [0.2, 0.45, 0.35], [0.1, 0.2, 0.7], [0.4, 0.35, 0.25]])
     router.gate.weight.data[:3] = chances.log().T
-    stay, loss = router(torch.eye(4)[None, None])
+    chosen, loss = router(torch.eye(4)[None, None])
+    stay = fused.edge_weights(torch.full((1, 1, 4, 4), 9.0), chosen, None, 1, patches=2) > 0.1
     assert stay[0, 0].int().tolist() == [[1, 0, 1, 0], [1, 1, 1, 0], [0, 1, 1, 0], [0, 1, 1, 1]]
     load = torch.tensor([0.6, 0, 0, 0.45, 0.35, 0, 0.7, 0, 0, 0.4, 0.35, 0])
     torch.testing.assert_close(
@@ -81,15 +82,30 @@ def test_the_router_keeps_kinds_of_edge_until_top_p_is_passed():
     )
 
 
-def test_timefilter_without_a_router_is_one_that_keeps_only_self_edges():
-    block, x = build("timefilter", top_p=0, prune=0.5).blocks[0], torch.randn(2, 12, 16)
-    without, _ = block(x)
-    block.router = lambda scores: (torch.eye(12), 0.0)
-    torch.testing.assert_close(block(x)[0], without)
+class NoEdges:
+    patches = 4
+
+    def __call__(self, scores):
+        return torch.zeros(*scores.shape[:-1], 3, dtype=torch.bool), 0.0
+
+
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize(("tokens", "prune"), [(12, 0.5), (1, 0)])
+@pytest.mark.parametrize("size", [1, 20])  # at 20 a dropped self-edge leaves less weight than the floor
+def test_timefilter_without_a_router_is_one_that_keeps_only_self_edges(training, tokens, prune, size):
+    block = build("timefilter", top_p=0, prune=prune).blocks[0].double().train(training)
+    block.first_norm.weight.data *= size
+    x, results = torch.randn(6, tokens, 16).double().requires_grad_(), []
+    for block.router in (None, NoEdges()):
+        torch.manual_seed(1)
+        y = block(x)[0]
+        results.append((y, *torch.autograd.grad(y.square().sum(), [x, *block.parameters()])))
+    torch.testing.assert_close(*results)
 
 
 def test_a_large_linear_layer_is_still_a_linear_layer(monkeypatch):
     monkeypatch.setattr(layers, "_LARGE_PRODUCT", 0)
+    monkeypatch.setattr(layers, "_AVX512", True)
     inputs = [torch.randn(size, requires_grad=True) for size in ((4, 3, 5), (7, 5), (7,))]
     ours, torchs = layers.linear(*inputs), functional.linear(*inputs)
     torch.testing.assert_close(ours, torchs)
