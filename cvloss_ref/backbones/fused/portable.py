@@ -7,7 +7,7 @@ from torch.nn.functional import gelu
 
 def drop(x: Tensor, keep: Tensor, factor: float) -> Tensor:
     """`x` times `factor` where `keep` is true, and 0 elsewhere."""
-    return (x * (keep.to(torch.promote_types(x.dtype, torch.float32)) * factor)).to(x.dtype)
+    return (x * (keep * factor)).to(x.dtype)
 
 
 def cut_weakest(products: Tensor, count: int) -> Tensor:
