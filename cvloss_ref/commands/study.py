@@ -87,7 +87,7 @@ def _print_work(cells: "pd.DataFrame") -> None:
     from tqdm import tqdm
 
     shown = cells.drop(columns=["seconds", "note"]).assign(time=cells["seconds"].map(tqdm.format_interval))
-    print(shown.to_string(index=False, float_format="{:.2f}".format))
+    print(shown.to_string(index=False, float_format="{:.3f}".format))
     for note in filter(None, cells["note"]):
         print(f"{note}.")
     print(

@@ -76,11 +76,10 @@ def _announce(jobs: Sequence[Job], index: RecordIndex, machine: Machine, workers
             _say(f"{job.task} goes on as its records were made, on {job.platform}.")
     left = [job.progress(index).left for job in jobs]
     seconds = sum(job.seconds * runs for job, runs in zip(jobs, left, strict=True))
-    time = "" if math.isnan(seconds) else f" about {tqdm.format_interval(seconds)} in one process, and"
-    _say(
-        f"{sum(left):,} runs are left. They take{time} up to {max(job.memory.ample for job in jobs) / 1e9:.2f} GB each."
-        + (f" {workers} processes share them." if workers > 1 else "")
-    )
+    memory = tqdm.format_sizeof(max(job.memory.ample for job in jobs), "B")
+    time = "" if math.isnan(seconds) else f" In one process they take about {tqdm.format_interval(seconds)}."
+    shared = f" {workers} processes share them." if workers > 1 else ""
+    _say(f"{sum(left):,} runs are left, of up to {memory} each.{time}{shared}")
 
 
 def work_left(spec: SpecSource, out: str | os.PathLike[str], *, device: str = "auto") -> pd.DataFrame:

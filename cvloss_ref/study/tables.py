@@ -11,7 +11,8 @@ from cvloss_ref.study.stats import paired_gains
 
 #: Each format, by the endings of its files.
 FORMATS = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
-_NUMBERS = ["error", "gain", "low", "high"]
+_NUMBERS = ["error", "gain", "low", "high", "periods"]
+_SEEDS_ALONE = "This interval allows for the seeds, and not for the test period."
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*"},  # after a line break they would be read as its argument
@@ -45,12 +46,12 @@ def _error(value: float) -> str:
     return "--" if pd.isna(value) else f"{value:#.4g}"
 
 
-def _gain(row: pd.Series, sign: str) -> str:
-    """A gain with its interval. `sign` is the format's minus."""
+def _gain(row: pd.Series, minus: str, dagger: str) -> str:
+    """A gain with its interval, which has a dagger if it allows for the seeds alone."""
     if pd.isna(row["gain"]):
         return "--"
-    gain, low, high = (f"{round(row[name], 2) + 0:.2f}".replace("-", sign) for name in _NUMBERS[1:])
-    return gain if pd.isna(row["low"]) else f"{gain} ({low} to {high})"
+    gain, low, high = (f"{round(row[name], 2) + 0:.2f}".replace("-", minus) for name in _NUMBERS[1:4])
+    return gain if pd.isna(row["low"]) else f"{gain} ({low} to {high}){dagger if row['periods'] == 1 else ''}"
 
 
 def results_table(
@@ -81,7 +82,10 @@ def results_table(
             continue
         row.append(_error(cell["baseline"].mean()))
         for _, arm in by_arm.iterrows():
-            row += [_error(arm["error"]), _gain(arm, "$-$" if format == "latex" else "−")]
+            row += [
+                _error(arm["error"]),
+                _gain(arm, *(("$-$", r"$^\dagger$") if format == "latex" else ("−", "†"))),
+            ]
         rows.append(row)
     columns = [f" {name}" for name in _NUMBERS] if format == "csv" else ["", " gain (%)"]
     header = [
@@ -92,9 +96,13 @@ def results_table(
             index=False, float_format="%.6g", lineterminator="\n"
         )
     sides = "ll" + "r" * (len(header) - 2)
+    daggers = (gains["periods"].eq(1) & gains["low"].notna()).any()
     if format == "markdown":
         rule = ["---" if side == "l" else "---:" for side in sides]
-        return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+        return (
+            "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+            + int(daggers) * f"\n† {_SEEDS_ALONE}\n"
+        )
     top, *body = (" & ".join(row) + r" \\" for row in (header, *rows))
     lines = [
         rf"\begin{{tabular}}{{{sides}}}",
@@ -103,6 +111,7 @@ def results_table(
         r"\midrule",
         *body,
         r"\bottomrule",
+        *[rf"\multicolumn{{{len(header)}}}{{l}}{{$^\dagger$ {_SEEDS_ALONE}}}"] * int(daggers),
         r"\end{tabular}",
     ]
     return "\n".join(lines) + "\n"

@@ -24,13 +24,14 @@ def results(dataset="etth1", arm="cvloss"):
 def test_each_format_has_the_errors_the_gain_and_its_interval():
     assert results_table(results()).splitlines()[::2] == [
         "| dataset | backbone | horizon | mse | cvloss | cvloss gain (%) |",
-        "| ETTh1 | dlinear | 96 | 1.000 | 0.9700 | 3.00 (−3.57 to 9.57) |",
+        "| ETTh1 | dlinear | 96 | 1.000 | 0.9700 | 3.00 (−3.57 to 9.57)† |",
+        "",
     ]
-    assert r"ETTh1 & dlinear & 192 & 1.000 & 0.9700 & 3.00 ($-$3.57 to 9.57) \\" in results_table(
+    assert r"ETTh1 & dlinear & 192 & 1.000 & 0.9700 & 3.00 ($-$3.57 to 9.57)$^\dagger$ \\" in results_table(
         results(), "latex"
     )
     row = pd.read_csv(io.StringIO(results_table(results(), "csv"))).iloc[0]
-    assert row.iloc[2:].tolist() == pytest.approx([96, 1, 0.97, 3, -3.5724, 9.5724], abs=1e-3)
+    assert row.iloc[2:].tolist() == pytest.approx([96, 1, 0.97, 3, -3.5724, 9.5724, 1], abs=1e-3)
 
 
 def test_names_stay_text():
