@@ -42,9 +42,9 @@ class SampleHead(nn.Module):
         self.identity = nn.Parameter(torch.zeros(variables, hidden))
         self.out = Linear(hidden, outputs, bias=False)
         nn.init.zeros_(self.out.weight)
-        self.base = nn.Parameter(torch.zeros(variables, outputs))
+        self.usual = nn.Parameter(torch.zeros(variables, 2 * horizon))
         # The variables start all but independent. At exactly 0 the loadings would get no gradient.
-        nn.init.normal_(self.base[:, 2 * horizon :], std=0.05 / _GAIN)
+        self.loadings = nn.Parameter(torch.randn(variables, factors) * 0.05 / _GAIN)
         self.level = nn.Parameter(torch.zeros(variables, 1))  # how the spread grows with the forecast
         self.tail = nn.Parameter(torch.zeros(()))
 
@@ -66,9 +66,10 @@ class SampleHead(nn.Module):
         recent = x[..., -_RECENT:].diff().abs().mean(-1, True)
         features = torch.cat([x, ahead, mean.asinh(), scale.log(), (recent + 0.01).log()], -1)
         hidden = gelu(self.own(features) + self.common(features.mean(1, True)) + _GAIN * self.identity)
-        spread, strength, loadings = (self.out(hidden) + _GAIN * self.base).split(
-            [self.horizon, self.horizon, self.factors], -1
-        )
+        by_step, by_factor = self.out(hidden).split([2 * self.horizon, self.factors], -1)
+        spread, strength = (by_step + _GAIN * self.usual).chunk(2, -1)
+        # A product, since a shift that all variables shared would drift into a correlation that nothing asked for.
+        loadings = _GAIN * self.loadings * (1 + by_factor)
         deviation, strength = unit * softplus(spread + self.level * ahead), softplus(strength + 0.5)
         # The factors take a share of the variance and add none, so they leave each variable's own forecast alone.
         own = deviation * (1 + strength.square() * loadings.square().sum(-1, True)).rsqrt()

@@ -67,4 +67,8 @@ def check_objective(run: Run, batch: Batch, forecast: Forecast) -> None:
     objective = build_objective(run)
     if objective.uses_samples and forecast.samples is None:
         raise ValueError(f"{run.objective.name} {NO_SAMPLES}")
+    if objective.uses_gaussian and forecast.gaussian is None:
+        raise ValueError(
+            f"{run.objective.name} needs the parameters of a Gaussian: use the backbone 'sampler'"
+        )
     objective.check(batch.target, batch.mask)

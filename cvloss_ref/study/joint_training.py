@@ -84,6 +84,7 @@ class JointTraining:
         ):
             forecast = model(inputs["history"], inputs["calendar"], inputs["start"])
         outputs = {"values": forecast.values, "samples": forecast.samples, "penalty": forecast.penalty}
+        outputs["gaussian"] = forecast.gaussian if training else None
         if self.uses_head and training:
             if forecast.features is None:
                 raise ValueError(
@@ -197,7 +198,7 @@ def _rows_by_rate(members: Sequence[Member]) -> Iterator[tuple[float, slice]]:
 
 def _scored(objective: Objective) -> str:
     """The field of a forecast that an objective takes as its prediction."""
-    return "samples" if objective.uses_samples else "values"
+    return "gaussian" if objective.uses_gaussian else "samples" if objective.uses_samples else "values"
 
 
 def _inputs(objective: Objective) -> list[str]:

@@ -1,10 +1,12 @@
-"""The scores that a record can hold, by name. A lower one is better."""
+"""The scores that a record can hold, by name. A lower one is better, but a cover should be 0.9."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+
+from cvloss_ref.study import sample_scores
 
 
 @dataclass(frozen=True)
@@ -42,4 +44,20 @@ def _crps(samples: Tensor, target: Tensor, mask: Tensor | None) -> tuple[Tensor,
     return over_observed(errors.abs().mean(-1) - (errors * ranks).sum(-1) / (count * (count - 1)), mask)
 
 
-SCORES: dict[str, Score] = {"mse": Score(_mse), "mae": Score(_mae), "crps": Score(_crps, takes_samples=True)}
+def _cover(samples: Tensor, target: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
+    return over_observed(sample_scores.covered(samples, target), mask)
+
+
+_OF_SAMPLES: dict[str, Callable[[Tensor, Tensor, Tensor | None], tuple[Tensor, Tensor]]] = {
+    "crps": _crps,
+    "cover": _cover,
+    "energy": sample_scores.energy,
+    "variogram": sample_scores.variogram,
+    "pair_crps": sample_scores.differences,
+    "total_crps": lambda *given: _crps(*sample_scores.total(*given)),
+    "total_cover": lambda *given: _cover(*sample_scores.total(*given)),
+    "group_crps": lambda *given: _crps(*sample_scores.groups(*given)),
+    "group_cover": lambda *given: _cover(*sample_scores.groups(*given)),
+}
+SCORES: dict[str, Score] = {"mse": Score(_mse), "mae": Score(_mae)}
+SCORES |= {name: Score(by_window, takes_samples=True) for name, by_window in _OF_SAMPLES.items()}

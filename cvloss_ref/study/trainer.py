@@ -17,6 +17,7 @@ from cvloss_ref.study.hardware import isolated
 from cvloss_ref.study.joint_training import JointTraining, Member
 from cvloss_ref.study.outcome import Outcome
 from cvloss_ref.study.run import Run
+from cvloss_ref.study.scores import SCORES
 from cvloss_ref.study.scoring import Totals, errors_by_variable, evaluate
 from cvloss_ref.study.structure import structure_errors
 
@@ -70,9 +71,8 @@ def members_of(series: Series, runs: Sequence[Run]) -> list[Member]:
 
 def _evaluate(stack: JointTraining, windows: Windows, names: Sequence[str]) -> dict[str, Totals]:
     torch.manual_seed(_SCORING_SEED)
-    return evaluate(
-        stack.predict, windows, names, _SCORING_BATCHES * stack.batch_size, stack.runs[0].scoring.windows
-    )
+    batches = 1 if any(SCORES[name].takes_samples for name in names) else _SCORING_BATCHES
+    return evaluate(stack.predict, windows, names, batches * stack.batch_size, stack.runs[0].scoring.windows)
 
 
 def _means(totals: dict[str, Totals]) -> list[dict[str, float]]:
@@ -152,7 +152,10 @@ def train(
             member.outcome.model.eval()
             for name, parameter in member.outcome.objective.named_parameters():
                 parameter.detach().copy_(member.last[name])
-        _test(JointTraining(members, training), validation, test)
+            member.outcome.model = member.outcome.objective.finish(member.outcome.model, training)
+        for kind in dict.fromkeys(type(member.outcome.model) for member in members):
+            alike = [member for member in members if type(member.outcome.model) is kind]
+            _test(JointTraining(alike, training), validation, test)
 
     outcomes = {member.outcome.run.key: member.outcome for member in members}
     for outcome in outcomes.values():
