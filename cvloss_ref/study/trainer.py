@@ -4,6 +4,7 @@ import copy
 import math
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor
 from cvloss_ref.backbones import Backbone
 from cvloss_ref.data import Series, Windows
 from cvloss_ref.objectives import Context, Objective
+from cvloss_ref.study.allocator import reusing_memory
 from cvloss_ref.study.building import build_model, build_objective
 from cvloss_ref.study.hardware import isolated
 from cvloss_ref.study.joint_training import JointTraining, Member
@@ -136,7 +138,7 @@ def train(
         series.windows(split, first.lookback, first.horizon) for split in ("train", "val", "test")
     )
     each_epoch = tuple(dict.fromkeys(("mse", "mae", first.scoring.select)))
-    with isolated(device):
+    with isolated(device), reusing_memory() if device.type == "cpu" else nullcontext():
         members = active = members_of(series, sorted(runs, key=stacking_order))
         stack = JointTraining(members, training, precision=precision)
         for epoch in range(first.settings.epochs):
