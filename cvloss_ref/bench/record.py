@@ -10,6 +10,7 @@ import torch
 
 from cvloss_ref import __version__
 from cvloss_ref.bench.measure import first_call_seconds, measure
+from cvloss_ref.bench.samples import score_cases
 from cvloss_ref.bench.suites import cases
 
 
@@ -20,13 +21,17 @@ def run_suites(
     rows = []
     show(f"{'suite':10}{'shape':22}{'method':18}{'ms':>10}{'× first':>10}{'memory ×':>10}")
     for suite in suites:
-        for size, methods in cases(suite, device):
+        for size, methods in score_cases(device) if suite == "score" else cases(suite, device):
             # A step differs by a few per cent between losses, so it needs more turns to tell.
             figures = measure(methods, device, rounds * (5 if suite == "step" else 1))
             first = next(iter(figures.values()))[0]
             for method, (ms, spread, peak) in figures.items():
                 memory = peak / (
-                    size.batch * size.horizon * size.variables * (8 if method == "float64" else 4)
+                    size.samples
+                    * size.batch
+                    * size.horizon
+                    * size.variables
+                    * (8 if method == "float64" else 4)
                 )
                 figure = {"ms": float(f"{ms:.4g}"), "spread": round(spread, 2), "memory": round(memory, 2)}
                 rows.append({"suite": suite, **size._asdict(), "method": method, **figure})

@@ -24,6 +24,7 @@ class Size(NamedTuple):
     horizon: int
     variables: int
     patches: int
+    samples: int = 1
 
 
 ECL = Size("ECL", 16, 96, 321, 6)
@@ -77,7 +78,8 @@ def _inputs(size: Size, device: str) -> tuple[Tensor, ...]:
     return torch.randn(2, *size[1:4], generator=generator, device=device).unbind()
 
 
-def _both_ways(loss: Callable[..., Tensor], prediction: Tensor, target: Tensor) -> Callable[[], object]:
+def both_ways(loss: Callable[..., Tensor], prediction: Tensor, target: Tensor) -> Callable[[], object]:
+    """A forward and backward pass."""
     leaf = prediction.detach().requires_grad_()
     return lambda: torch.autograd.grad(loss(leaf, target), leaf)
 
@@ -96,20 +98,20 @@ def _rivals(size: Size, device: str, suite: str) -> Methods:
     if suite != "untuned" and work <= _AUTHORS_UP_TO[device]:
         losses["authors"] = partial(authors, patches=size.patches)
     inputs = _inputs(size, device)
-    return {name: _both_ways(loss, *inputs) for name, loss in losses.items()}
+    return {name: both_ways(loss, *inputs) for name, loss in losses.items()}
 
 
 def _variants(size: Size, device: str) -> Methods:
     prediction, target = _inputs(size, device)
     loss = partial(cross_variable_loss, patches=size.patches)
     return {
-        "ours": _both_ways(loss, prediction, target),
-        "sync": _both_ways(partial(loss, graph="sync"), prediction, target),
-        "async": _both_ways(partial(loss, graph="async"), prediction, target),
-        "squared": _both_ways(partial(loss, norm="l2"), prediction, target),
-        "masked": _both_ways(partial(loss, mask=target.abs() < 1.645), prediction, target),  # 10% missing
-        "float64": _both_ways(loss, prediction.double(), target.double()),
-        "non-contiguous": _both_ways(loss, prediction.mT.contiguous().mT, target),
+        "ours": both_ways(loss, prediction, target),
+        "sync": both_ways(partial(loss, graph="sync"), prediction, target),
+        "async": both_ways(partial(loss, graph="async"), prediction, target),
+        "squared": both_ways(partial(loss, norm="l2"), prediction, target),
+        "masked": both_ways(partial(loss, mask=target.abs() < 1.645), prediction, target),  # 10% missing
+        "float64": both_ways(loss, prediction.double(), target.double()),
+        "non-contiguous": both_ways(loss, prediction.mT.contiguous().mT, target),
     }
 
 
@@ -117,8 +119,8 @@ def _uneven(size: Size, device: str, kind: str) -> Methods:
     residual = RESIDUALS[kind](_inputs(size, device)[0], torch.linspace(0, 1, size.variables, device=device))
     inputs = residual, torch.zeros_like(residual)
     return {
-        "ours": _both_ways(partial(cross_variable_loss, patches=size.patches), *inputs),
-        "plain sort": _both_ways(partial(plain_sort, patches=size.patches), *inputs),
+        "ours": both_ways(partial(cross_variable_loss, patches=size.patches), *inputs),
+        "plain sort": both_ways(partial(plain_sort, patches=size.patches), *inputs),
     }
 
 

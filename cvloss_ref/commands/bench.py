@@ -6,7 +6,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-SUITES = ("shapes", "untuned", "variants", "residuals", "scaling", "step")
+SUITES = ("shapes", "untuned", "variants", "residuals", "scaling", "step", "score")
 TRAINED = ("tqnet", "itransformer", "timefilter", "patchtst")
 
 
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--suite",
         choices=(*SUITES, "trainer"),
         action="append",
-        help="repeat for several (default: all, but step only on a GPU, and never trainer)",
+        help="repeat for several (default: all but score, and step only on a GPU, and never trainer)",
     )
     parser.add_argument("--rounds", type=int, default=7, help="turns that each method gets (default: 7)")
     parser.add_argument(
@@ -78,7 +78,9 @@ def run(args: argparse.Namespace) -> None:
     if args.rounds < 1:
         raise ValueError("--rounds must be at least 1")
     args.out.mkdir(parents=True, exist_ok=True)
-    suites = args.suite or [suite for suite in SUITES if suite != "step" or device == "cuda"]
+    suites = args.suite or [
+        suite for suite in SUITES if suite != "score" and (suite != "step" or device == "cuda")
+    ]
     record = run_suites(list(dict.fromkeys(suites)), device, args.rounds, partial(print, flush=True))
     path = args.out / f"{device}.json"
     path.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
