@@ -88,7 +88,8 @@ class JointTraining:
         if self.uses_head and training:
             if forecast.features is None:
                 raise ValueError(
-                    "this objective needs the features of the model's output layer: use a Backbone"
+                    "this objective needs the features of the model's output layer: use a Backbone that "
+                    "returns them. Crossformer has no one output layer, so it does not"
                 )
             outputs["head"] = (forecast.features * forecast.scale).detach()
         return {name: x.float() if halved else x for name, x in outputs.items() if isinstance(x, Tensor)}
