@@ -54,6 +54,14 @@ class Pilot:
         size = gram.diagonal(dim1=-2, dim2=-1).mean(-1).clamp(min=1e-30)[..., None, None]
         return torch.linalg.solve(gram + _RIDGE * size * torch.eye(self._inputs), cross)
 
+    def excess_risk(self) -> float:
+        """The share of its error that is due to the luck of its training rows, by a jackknife over stretches."""
+        total = self._moments.sum(0)
+        slopes = self._solve(total - self._moments)
+        spread = slopes - slopes.mean(0)
+        excess = (spread * (total[:, : self._inputs] @ spread)).sum().item() * (_BLOCKS - 1) / _BLOCKS
+        return excess / max(self.residuals.square().sum().item(), 1e-30)
+
     def held_out_gains(self, axes: Tensor, weights: Tensor, odds: Sequence[float]) -> Tensor:
         """By what share a reweighted fit lowers the squared error on stretches that it was not fitted to.
 

@@ -14,10 +14,13 @@ def fit_own_past(
     lookback: int,
     horizon: int,
     steps: int = 60,
+    *,
+    shared: bool = False,
 ) -> np.ndarray:
     """For each of `[runs, rows, D]` series, train a linear forecaster in which a variable reads its own past.
 
     The result is `[runs, D, lookback + 1, T]`: the weights of the lookback, oldest first, then the intercept.
+    With `shared`, a run's variables have one set of weights, and the second axis has length 1.
     Training is full-batch Adam from zero, with a rate that falls to zero. `objective` must be a mean over
     windows; each run's windows then reach only its own weights. The rate suits series of variance near 1.
     """
@@ -29,7 +32,9 @@ def fit_own_past(
         return values.permute(0, 2, 3, 1).flatten(0, 1)
 
     target = as_batch(future)
-    weights = torch.zeros(*inputs.shape[:2], lookback + 1, horizon, requires_grad=True)
+    weights = torch.zeros(
+        len(series), 1 if shared else series.shape[-1], lookback + 1, horizon, requires_grad=True
+    )
     optimiser = torch.optim.Adam([weights], lr=0.1, betas=(0.7, 0.99))
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for _ in range(steps):
