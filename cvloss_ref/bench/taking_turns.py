@@ -71,6 +71,7 @@ def run_authors(task: dict[str, Any], rows: np.ndarray, turns: Turns) -> None:
         "--pred_len {horizon} --enc_in {variables} --cycle {cycle} --batch_size {batch_size} --learning_rate 0.003 "
         "--train_epochs 30 --patience 30".format(**task).split()
     )
+    vars(np)["Inf"] = np.inf  # it uses this name, which NumPy 2 removed
     register_optimizer_step_post_hook(turns)
     runpy.run_path(str(program), run_name="__main__")
 
