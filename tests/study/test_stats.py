@@ -78,7 +78,7 @@ def simulated_fold(rng, seeds, memory, seed_luck, fold_luck):
 @pytest.mark.parametrize(
     ("folds", "seeds", "memory", "seed_luck", "fold_luck"),
     [
-        (1, 3, 0.98, 0, 0),
+        (1, 3, 0.99, 0, 0),
         (1, 1, 0.9, 0, 0),
         (1, 3, 0.9, 0.02, 0),
         (3, 3, 0.98, 0.005, 0),
