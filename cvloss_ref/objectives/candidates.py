@@ -9,15 +9,13 @@ from cvloss_ref.loss import cross_variable_loss
 from cvloss_ref.loss.checks import check_choice
 from cvloss_ref.objectives.base import Blend, Context, window_mean
 from cvloss_ref.objectives.common import along_time, no_autocast
-from cvloss_ref.objectives.linear import linear_residuals
+from cvloss_ref.objectives.linear import residual_moments
 
 _SHRINKAGE = 0.05
 
 
-def _basis(samples: Tensor, kind: str) -> tuple[Tensor, Tensor]:
-    """Axes across the last dimension of the samples, as columns, and the shrunk variance along each."""
-    rows = samples.flatten(0, -2).double()
-    moments = (rows.T @ rows).cpu()
+def _basis(moments: Tensor, kind: str) -> tuple[Tensor, Tensor]:
+    """Axes as columns, and the shrunk variance along each, from the products of variables, `[D, D]`."""
     variances, axes = torch.linalg.eigh(moments)
     variances = _shrink(variances)
     match kind:
@@ -33,7 +31,11 @@ def _basis(samples: Tensor, kind: str) -> tuple[Tensor, Tensor]:
         case "none":
             axes = torch.eye(len(axes))
     axes = axes.double()
-    return axes, _shrink((axes * (moments @ axes)).sum(0))
+    return axes, _variances(moments, axes)
+
+
+def _variances(moments: Tensor, axes: Tensor) -> Tensor:
+    return _shrink((axes * (moments @ axes)).sum(0))
 
 
 def _shrink(variances: Tensor) -> Tensor:
@@ -110,18 +112,18 @@ class Candidate(Blend):
         self.whiten, self.whiten_time, self.also = whiten, whiten_time, also
 
     def prepare(self, context: Context) -> None:
-        samples = residuals = linear_residuals(context.windows)
+        _, across, along = residual_moments(context.windows)
         if self.source != "residuals":
             lag = 1 if self.source == "steps" else 24
             if len(context.rows) <= lag:
                 raise ValueError(f"source={self.source!r} needs more than {lag} training rows")
-            samples = context.rows[lag:] - context.rows[:-lag]
-        self.across = _weighted(*_basis(samples, self.variables), self.whiten).float()
+            changes = (context.rows[lag:] - context.rows[:-lag]).double()
+            across = (changes.T @ changes).cpu()
+        self.across = _weighted(*_basis(across, self.variables), self.whiten).float()
 
-        horizon = residuals.shape[1]
+        horizon = len(along)
         waves = _cosines(horizon) if self.time == "cosine" else torch.eye(horizon, dtype=torch.float64)
-        variances = _shrink((residuals.mT @ waves.to(residuals.device)).square().mean((0, 1)).cpu())
-        self.along = _weighted(waves, variances, self.whiten_time).float()
+        self.along = _weighted(waves, _variances(along, waves), self.whiten_time).float()
         self.waves = _cosines(horizon).float()
 
     def term(self, error: Tensor, mask: Tensor | None) -> Tensor:

@@ -11,10 +11,15 @@ from cvloss_ref.data import Windows
 _CHUNK_VALUES = 2**23
 
 
+def windows_per_chunk(values: int) -> int:
+    """How many windows, of so many values each, to copy at a time."""
+    return max(_CHUNK_VALUES // values, 1)
+
+
 def target_chunks(windows: Windows) -> Iterator[Tensor]:
     """Every window's target as `[D, windows, T]`, few enough at a time to copy. Empty cells stay filled."""
     targets = windows.target
-    yield from targets.permute(2, 0, 1).split(max(_CHUNK_VALUES // targets[0].numel(), 1), dim=1)
+    yield from targets.permute(2, 0, 1).split(windows_per_chunk(targets[0].numel()), dim=1)
 
 
 def no_autocast(tensor: Tensor) -> AbstractContextManager:

@@ -9,7 +9,7 @@ from cvloss_ref.loss import Edges
 from cvloss_ref.loss.checks import check_choice
 from cvloss_ref.objectives.base import Context
 from cvloss_ref.objectives.cross_variable import CrossVariable
-from cvloss_ref.objectives.linear import linear_residuals
+from cvloss_ref.objectives.linear import residual_moments
 from cvloss_ref.options import integer
 
 
@@ -40,8 +40,10 @@ class Neighbours(CrossVariable):
         CrossVariable(patches=self.patches).check(target)
 
     def prepare(self, context: Context) -> None:
-        correlation = linear_residuals(context.windows).flatten(0, 1).T.corrcoef().cpu()
-        likeness = correlation.nan_to_num().fill_diagonal_(-torch.inf)  # a constant variable has none
+        mean, products, _ = residual_moments(context.windows)
+        covariance = products - mean.outer(mean)
+        correlation = covariance / covariance.diagonal().outer(covariance.diagonal()).sqrt()
+        likeness = correlation.nan_to_num(0, 0, 0).fill_diagonal_(-torch.inf)  # a constant variable has none
         if self.choice == "random":
             order = torch.randperm(len(likeness), generator=torch.Generator().manual_seed(context.seed))
             likeness = likeness[order][:, order]

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from cvloss_ref.objectives import OBJECTIVES
+from cvloss_ref.objectives import OBJECTIVES, common
 
 MIXING = torch.tensor([[1.0, -2.0, 0.5], [0.0, 2.0, 0.5], [0.0, 0.0, 0.2]])
 STEPS = torch.randn(600, 3, generator=torch.Generator().manual_seed(0)) @ MIXING
@@ -26,3 +26,9 @@ def test_whitening_divides_each_axis_by_its_own_deviation(variables):
     factors = 1 / (0.95 * variances / variances.mean() + 0.05)
     expected = (ERROR @ axes * factors).abs().mean() / factors.square().mean().sqrt()
     torch.testing.assert_close(fitted("candidate", **options, whiten=2)(ERROR, 0 * ERROR), expected)
+
+
+def test_chunks_change_nothing(monkeypatch):
+    whole = fitted("candidate", whiten=1, whiten_time=1)(ERROR, 0 * ERROR)
+    monkeypatch.setattr(common, "_CHUNK_VALUES", 5000)
+    torch.testing.assert_close(fitted("candidate", whiten=1, whiten_time=1)(ERROR, 0 * ERROR), whole)
