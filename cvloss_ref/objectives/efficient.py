@@ -57,10 +57,16 @@ class Efficient(Objective):
         self.floor = (_FLOOR * squares.mean()).clamp(min=1e-30)
         sizes = (squares + self.floor).sqrt()
         self.gauge = 2 * error.square().sum() / (squares / sizes).sum().clamp(min=1e-30)
-        weights = 1 / sizes
-        parts = along_axes(error, self.across).square().sum(1)
-        weights *= parts.sum() / (parts * weights).sum().clamp(min=1e-30)
-        self.gains = pilot.held_out_gains(self.across, weights, ODDS).to(error)
+        self._try_out(pilot, error, sizes)
+
+    def _try_out(self, pilot: Pilot, error: Tensor, sizes: Tensor) -> None:
+        # A size pulls as its square does when divided by it. The factor makes odds of 1 an even blend.
+        factor = error.square().sum() / (along_axes(error, self.across).square().sum(1) / sizes).sum().clamp(
+            min=1e-30
+        )
+        self.gains = pilot.held_out_gains(
+            self.across, lambda error: factor * (self._squares(error) + self.floor).rsqrt(), ODDS
+        ).to(error)
         self.odds = error.new_tensor(ODDS)[self.gains.argmax()]
 
     def _squares(self, error: Tensor) -> Tensor:

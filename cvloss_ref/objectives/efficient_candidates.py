@@ -67,12 +67,16 @@ class EfficientCandidate(Efficient):
         self.volatility = fit_volatility(pilot.history, error)
         error = self._scaled(error, pilot.history)
         super()._learn(pilot, error)
-        if not self.pilot:
-            self.odds = torch.ones_like(self.odds)
         if self.norm == "step":
             self.gauge = (
                 2 * error.square().sum() / along_axes(error, self.across).abs().sum().clamp(min=1e-30)
             )
+
+    def _try_out(self, pilot: Pilot, error: Tensor, sizes: Tensor) -> None:
+        if self.pilot:
+            super()._try_out(pilot, error, sizes)
+        else:
+            self.odds, self.gains = error.new_ones(()), error.new_zeros(1)
 
     def _scaled(self, error: Tensor, history: Tensor) -> Tensor:
         if not self.history:

@@ -1,7 +1,7 @@
 """A linear forecaster, fitted in closed form, that tries out a reweighted loss on the training rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -37,17 +37,21 @@ class Pilot:
         self._inputs = past.shape[1] + 1
         self._data = torch.cat([past, past.square().mean(1, keepdim=True).sqrt(), batch.target - level], 1)
         observed = torch.ones_like(batch.target, dtype=torch.bool) if batch.mask is None else batch.mask
-        observed = observed & (observed.float().mean(1, keepdim=True) >= 0.5)
-        self._data *= observed.any(1, keepdim=True)
+        self._observed = observed & (observed.float().mean(1, keepdim=True) >= 0.5)
+        self._data *= self._observed.any(1, keepdim=True)
 
-        self._moments = torch.stack([self._products(block) for block in self._data.tensor_split(_BLOCKS)])
+        moments = torch.stack([self._products(block) for block in self._data.tensor_split(_BLOCKS)])
+        self._moments = moments.cpu().double()
+        self.residuals = self._errors(self._solve(self._moments.sum(0)))
+
+    def _errors(self, slopes: Tensor) -> Tensor:
         inputs, target = self._data.tensor_split([self._inputs], 1)
-        self.residuals = (self._solve(self._moments.sum(0)).T.to(inputs) @ inputs - target) * observed
+        return (slopes.T.to(inputs) @ inputs - target) * self._observed
 
     def _products(self, data: Tensor) -> Tensor:
         """The sum over windows and variables of each input times each input and target."""
         rows = data.mT.flatten(0, 1)
-        return (rows[:, : self._inputs].T @ rows).cpu().double()
+        return rows[:, : self._inputs].T @ rows
 
     def _solve(self, moments: Tensor) -> Tensor:
         gram, cross = moments.tensor_split([self._inputs], -1)
@@ -62,22 +66,31 @@ class Pilot:
         excess = (spread * (total[:, : self._inputs] @ spread)).sum().item() * (_BLOCKS - 1) / _BLOCKS
         return excess / max(self.residuals.square().sum().item(), 1e-30)
 
-    def held_out_gains(self, axes: Tensor, weights: Tensor, odds: Sequence[float]) -> Tensor:
+    def held_out_gains(
+        self, axes: Tensor, weigh: Callable[[Tensor], Tensor], odds: Sequence[float]
+    ) -> Tensor:
         """By what share a reweighted fit lowers the squared error on stretches that it was not fitted to.
 
         Args:
             axes: The axes that `along_axes` splits each window by.
-            weights: A weight for each window and part, ``[windows, parts]``.
+            weigh: Gives a weight for each window and part, ``[windows, parts]``, from the residuals.
             odds: For each of these the fit minimises the squared error plus that many times the weighted one.
         """
-        blocks = zip(self._data.tensor_split(_BLOCKS), weights.tensor_split(_BLOCKS), strict=True)
-        weighted = torch.stack([self._products(along_axes(x, axes) * w.sqrt()[:, None]) for x, w in blocks])
+        blocks = [along_axes(block, axes) for block in self._data.tensor_split(_BLOCKS)]
+        others = self._moments.sum(0) - self._moments
+        weighted = self._data.new_zeros(others.shape)
+        for held, slopes in enumerate(self._solve(others).to(self._data)):
+            # Weights from a fit that had seen the held-out stretch would pull towards it, and flatter the result.
+            roots = weigh(self._errors(slopes)).sqrt()[:, None].tensor_split(_BLOCKS)
+            for number, (block, root) in enumerate(zip(blocks, roots, strict=True)):
+                if number != held:
+                    weighted[held] += self._products(block * root)
+        weighted = weighted.cpu().double()
         gram, cross = self._moments.tensor_split([self._inputs], -1)
         total = self._data[:, self._inputs :].square().sum().item()
 
         def held_out_error(ratio: float) -> Tensor:
-            moments = self._moments + ratio * weighted
-            slopes = self._solve(moments.sum(0) - moments)
+            slopes = self._solve(others + ratio * weighted)
             return total + (slopes * (gram @ slopes - 2 * cross)).sum()
 
         plain = held_out_error(0.0)

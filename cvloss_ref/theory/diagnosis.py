@@ -1,5 +1,6 @@
 """A few statistics of a user's training rows that bear on what a loss other than MSE can gain."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -32,18 +33,22 @@ def diagnose(rows: Any, *, lookback: int, horizon: int) -> Diagnosis:
         raise ValueError("rows must have at least two variables")
     if not squares.any():
         raise ValueError("a linear forecaster makes no error on these rows, so there is nothing to measure")
-    sizes, counted = (squares + 1e-4 * squares.mean()).sqrt(), squares > 0
+
+    def size(error: Tensor) -> Tensor:
+        return (error.square().mean(1) + 1e-4 * squares.mean()).sqrt()
+
+    sizes, counted = size(error), squares > 0
     scaled = (error / sizes[:, None])[error != 0]
 
-    def trial(axis: Tensor, weights: Tensor) -> float:
+    def trial(axis: Tensor, weigh: Callable[[Tensor], Tensor]) -> float:
         """The gain from weighting what one axis leaves of each variable. The axis itself gets no weight."""
-        return 100 * pilot.held_out_gains(axis, pad(weights, (1, 0)), [_ODDS]).item()
+        return 100 * pilot.held_out_gains(axis, lambda error: pad(weigh(error), (1, 0)), [_ODDS]).item()
 
     return Diagnosis(
         ceiling=100 * pilot.excess_risk(),
         volatility=sizes[counted].log().std().item(),
         kurtosis=(scaled.pow(4).mean() / scaled.square().mean().square()).item(),
         common=100 * (error.mean(2).square().mean() / squares.mean()).item(),
-        volatility_trial=trial(torch.zeros(variables, 1), squares.sum() / sizes.sum() / sizes),
-        graph_trial=trial(torch.full((variables, 1), variables**-0.5), torch.ones_like(sizes)),
+        volatility_trial=trial(torch.zeros(variables, 1), lambda x: squares.sum() / sizes.sum() / size(x)),
+        graph_trial=trial(torch.full((variables, 1), variables**-0.5), lambda x: torch.ones_like(sizes)),
     )
