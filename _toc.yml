@@ -8,6 +8,7 @@ parts:
       - file: book/theory/laplacian
       - file: book/theory/blind-spot
       - file: book/theory/l1-l2
+      - file: book/theory/why
       - file: book/theory/sorting
   - caption: Evidence
     chapters:
