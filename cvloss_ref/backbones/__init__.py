@@ -6,6 +6,7 @@ from cvloss_ref.backbones.compact import Compact
 from cvloss_ref.backbones.crossformer import Crossformer
 from cvloss_ref.backbones.dlinear import DLinear
 from cvloss_ref.backbones.itransformer import ITransformer
+from cvloss_ref.backbones.linear import Linear
 from cvloss_ref.backbones.patchtst import PatchTST
 from cvloss_ref.backbones.pdf import PDF
 from cvloss_ref.backbones.sample_head import SampleHead
@@ -27,6 +28,7 @@ BACKBONES: dict[str, type[Backbone]] = {
         Crossformer,
         Compact,
         Sampler,
+        Linear,
     )
 }
 

@@ -1,23 +1,27 @@
 """Run a comparison."""
 
+import hashlib
 import os
 import re
+from collections.abc import Iterable
 from contextlib import nullcontext
-from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from cvloss_ref.backbones import BACKBONES
-from cvloss_ref.compare.closeup import close_up, repeat_last_value
+from cvloss_ref.compare import recipe, wording
+from cvloss_ref.compare.choice import with_choices
 from cvloss_ref.compare.comparison import Comparison
-from cvloss_ref.compare.cores import cores_for
-from cvloss_ref.compare.recipe import FIRST_SEED, study_spec
-from cvloss_ref.compare.report import render
+from cvloss_ref.compare.naive import naive_runs
+from cvloss_ref.compare.units import measure_run
+from cvloss_ref.compare.writing import naming, write, write_csv
 from cvloss_ref.data import Source, as_series
+from cvloss_ref.options import integer
 from cvloss_ref.study import run_study
 from cvloss_ref.study.hardware import pick_device
 
-MAX_HORIZON, MAX_LOOKBACK, MAX_SEEDS = 10_000, 2_048, 100
+MAX_HORIZON, MAX_LOOKBACK, MAX_SEEDS, MAX_FOLDS = 10_000, 2_048, 100, 20
 
 
 def compare(
@@ -25,56 +29,93 @@ def compare(
     horizon: int = 96,
     *,
     lookback: int = 96,
-    backbone: str = "dlinear",
-    seeds: int = 7,
+    backbone: str = "linear",
+    losses: str | Iterable[str] = ("mse+mae",),
+    folds: int | None = None,
+    seeds: int = 1,
     out: str | os.PathLike[str] | None = "cvloss-out",
     device: str = "auto",
-    processes: bool = False,
+    processes: bool = True,
     progress: bool = True,
+    **reading: Any,
 ) -> Comparison:
-    """Train MSE, CvLoss and the MSE+MAE control on paired seeds, tuned on validation, and judge CvLoss.
+    """Train one model with several losses over several test periods, judge CvLoss, and recommend a loss.
 
-    `data` is a data set's name, a path, a frame, or an array of `[rows, variables]`. The run records and an
-    HTML report go under `out`, and a later call resumes from those records; with `out=None` nothing is kept.
-    `processes` lets small runs train side by side; a script then needs `if __name__ == "__main__":`.
-    `progress` prints the notes on the data before training, and shows a bar. Bad input raises `ValueError`.
+    Bad input raises `ValueError`.
+
+    Args:
+        data: A data set's name, a path, a frame, or an array of `[rows, variables]`.
+        horizon: The number of rows to forecast.
+        lookback: The number of rows that the model sees.
+        backbone: The model, by its name in `BACKBONES`.
+        losses: Names from `OBJECTIVES`. MSE and CvLoss are always compared too.
+        folds: The number of test periods. By default 5, or as many as the data allows.
+        seeds: How many times each setting is trained in each period.
+        out: The folder for the report, the model, the CSV files and the run records, from which a later call
+            resumes. With None nothing is kept.
+        device: "cpu", "cuda" or "cuda:N". By default a GPU, if there is one.
+        processes: Whether runs may train side by side on a CPU's cores.
+        progress: Whether to print what was read before training, and to show a bar.
+        reading: How to read the data, such as `time`, `keys`, `targets`, `inputs` and `missing`: the fields of
+            `cvloss_ref.data.Reading`.
     """
-    horizon = _whole("horizon", horizon, MAX_HORIZON)
-    lookback = _whole("lookback", lookback, MAX_LOOKBACK)
-    seeds = _whole("seeds", seeds, MAX_SEEDS)
+    horizon = integer("horizon", horizon, high=MAX_HORIZON)
+    lookback = integer("lookback", lookback, high=MAX_LOOKBACK)
+    seeds = integer("seeds", seeds, high=MAX_SEEDS)
+    folds = None if folds is None else integer("folds", folds, high=MAX_FOLDS)
     if (backbone := str(backbone).lower()) not in BACKBONES:
         raise ValueError(f"no backbone is named {backbone!r}; choose from {', '.join(BACKBONES)}")
-    found = pick_device(device)
-    series, notes = as_series(data, lookback=lookback, horizon=horizon)
-    validation, test = (series.windows(split, lookback, horizon) for split in ("val", "test"))
-    for note in notes if progress else []:
-        print(f"Note: {note}", flush=True)
+    arms, found = recipe.arms_for(losses), pick_device(device)
+    series, notes = as_series(data, lookback=lookback, horizon=horizon, **reading)
+    periods, later_notes = recipe.periods(series, folds, lookback, horizon)
+    naive = naive_runs(periods, lookback, horizon)
+    if progress:
+        print(wording.what_was_read(periods, notes + later_notes), end="\n\n", flush=True)
 
+    options = {"horizon": horizon, "lookback": lookback, "backbone": backbone}
+    options |= {"losses": list(arms), "folds": len(periods), "seeds": seeds}
     label = re.sub(r"[^a-z0-9]+", "-", series.name)[:40].strip("-") or "data"
-    name = f"{label}-{backbone}-{lookback}-{horizon}-{series.fingerprint[:6]}"
-    spec = study_spec(name, series, backbone, lookback, horizon, seeds)
+    digest = hashlib.sha256(repr((series.fingerprint, series.frame().iloc[-1].to_dict(), options)).encode())
+    name = f"{label}-{backbone}-{lookback}-{horizon}-{digest.hexdigest()[:6]}"
+    spec = recipe.study_spec(periods, arms, backbone, lookback, horizon, seeds) | {"name": name}
     with (
         TemporaryDirectory() if out is None else nullcontext(Path(out).expanduser()) as folder,
-        cores_for(series, backbone, lookback + horizon, found) as workers,
+        naming(Path(folder) / f"{name}.jsonl"),
     ):
-        runs = run_study(spec, folder, device=device, workers=workers if processes else 1, progress=progress)
-        if len(failed := runs.loc[runs["status"] == "failed"]):
-            raise ValueError(f"{len(failed)} runs failed, the first with {failed['error'].iloc[0]}")
-        first = runs[runs["final"] & (runs["seed"] == FIRST_SEED)].set_index("objective").to_dict("index")
-        result = Comparison(
-            series=series,
-            notes=notes,
-            runs=runs,
-            naive=(repeat_last_value(validation)[0], *repeat_last_value(test)),
-            close_up=close_up(series, {arm: first[arm] for arm in ("mse", "cvloss")}, found),
-            report=None if out is None else Path(folder) / f"{name}.html",
+        runs = run_study(
+            spec,
+            folder,
+            device=device,
+            workers="auto" if processes else 1,
+            progress=progress,
+            inspect=measure_run,
         )
+    if len(failed := runs.loc[runs["status"] == "failed"]):
+        raise ValueError(f"{len(failed)} runs failed, the first with {failed['error'].iloc[0]}")
+    result = Comparison(
+        folds=periods,
+        notes=notes + later_notes,
+        runs=with_choices(runs, arms),
+        naive=naive,
+        command=wording.command(
+            os.fspath(data) if isinstance(data, str | os.PathLike) else None, options | reading
+        ),
+        device=str(found),
+        report=None if out is None else Path(folder) / f"{name}{wording.FILES['Report']}",
+    )
     if result.report:
-        result.report.write_text(render(result), encoding="utf-8")
+        _save(result, result.report)
     return result
 
 
-def _whole(name: str, value: object, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
-        raise ValueError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
-    return int(value)
+def _save(result: Comparison, report: Path) -> None:
+    """Write the report and the files beside it."""
+    from cvloss_ref.compare.report import render
+
+    paths = {label: report.with_name(report.stem + ending) for label, ending in wording.FILES.items()}
+    write(report, render(result).encode("utf-8"))
+    errors = result.errors.set_axis([" ".join(names) for names in result.errors.columns], axis=1)
+    write_csv(paths["Errors"], errors.rename_axis("target"))
+    forecast = result.model.forecast()
+    write_csv(paths["Forecast"], forecast.rename_axis(forecast.index.name or "time"))
+    result.model.save(paths["Model"])

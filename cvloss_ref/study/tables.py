@@ -29,7 +29,7 @@ def _one_line(name: object) -> str:
     return "".join(sign if sign.isprintable() else " " for sign in str(name))
 
 
-def _spreadsheet_text(name: object) -> str:
+def spreadsheet_text(name: object) -> str:
     """A spreadsheet would run a cell that starts with one of these signs as a formula."""
     return re.sub(r"^(?=\s*[=+\-@])", "'", _one_line(name))
 
@@ -68,7 +68,7 @@ def results_table(
         raise ValueError(
             f"there are no gains to show: they need scores from the arm {baseline!r} and from another"
         )
-    text = {"markdown": _markdown_text, "csv": _spreadsheet_text, "latex": _latex_text}[format]
+    text = {"markdown": _markdown_text, "csv": spreadsheet_text, "latex": _latex_text}[format]
     place = ["dataset", "backbone", *["lookback"] * (gains["lookback"].nunique() > 1), "horizon"]
     order = {name: number for number, name in enumerate(gains["dataset"].unique())}
     cells = sorted(gains.groupby(CELL), key=lambda cell: (order[cell[0][0]], *cell[0][1:]))
