@@ -3,7 +3,8 @@
 `python mechanism.py linear` fits a linear forecaster to the minimum of each loss,
 on a GPU if there is one. `python mechanism.py averaging` trains the compact
 network on the CPU, with and without averaging its weights. Each writes a record
-under results/mechanism. All cells of design.toml run, in all three folds.
+under results/mechanism. All cells of design.toml run, in all three folds. A second
+call goes on from the data sets that the record has.
 
 The split of CvLoss's gain is fixed here, before the fits:
   shrinkage   its gain on raw windows, less its gain on centred ones;
@@ -195,12 +196,14 @@ def measure(part: str, dataset: str) -> list[dict]:
 
 if __name__ == "__main__":
     part = sys.argv[1]
-    with ProcessPoolExecutor(
-        2 if part == "linear" else 5, get_context("spawn")
-    ) as pool:
-        found = pool.map(partial(measure, part), HORIZONS)
-        rows = [row for each in found for row in each]
-    record = {"version": __version__, "torch": torch.__version__, "rows": rows}
     path = HERE.parent / "results" / "mechanism" / f"{part}.json"
     path.parent.mkdir(exist_ok=True)
-    path.write_text(json.dumps(record) + "\n")
+    record = {"version": __version__, "torch": torch.__version__, "rows": []}
+    if path.exists():
+        record = json.loads(path.read_text())
+    done = {row["dataset"] for row in record["rows"]}
+    left = [dataset for dataset in HORIZONS if dataset not in done]
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        for rows in pool.map(partial(measure, part), left):
+            record["rows"] += rows
+            path.write_text(json.dumps(record) + "\n")
