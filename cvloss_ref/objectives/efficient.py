@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from cvloss_ref.objectives.base import Context, Objective, residual, window_mean
+from cvloss_ref.objectives.base import Context, Objective, residual
 from cvloss_ref.objectives.common import no_autocast
 from cvloss_ref.objectives.pilot import Pilot, along_axes
 from cvloss_ref.options import integer, number
@@ -18,6 +18,11 @@ def _principal(values: Tensor) -> tuple[Tensor, Tensor]:
     rows = values.flatten(0, -2)
     variances, axes = torch.linalg.eigh((rows.T @ rows).cpu().double() / len(rows))
     return variances.flip(0).clamp(min=1e-30).to(values), axes.flip(1).to(values)
+
+
+def _sum_of_squares(rows: Tensor) -> Tensor:
+    """Over the last dimension. A norm reads its input once, and keeps no squares for the backward pass."""
+    return torch.linalg.vector_norm(rows, dim=-1).square()
 
 
 class Efficient(Objective):
@@ -51,7 +56,7 @@ class Efficient(Objective):
         variances = 0.95 * variances / variances.mean() + 0.05
         count = max(min(_TIME_AXES, len(variances) - 1), 1)
         kept = (variances[min(count, len(variances) - 1) :].mean() / variances[:count]) ** self.whiten
-        self.along = axes[:, :count] * (1 - kept).clamp(min=0).sqrt()
+        self.along = axes[:, :count] * (1 - kept.sqrt()).clamp(min=0).sqrt()
 
         squares = self._squares(error)
         self.floor = (_FLOOR * squares.mean()).clamp(min=1e-30)
@@ -70,9 +75,16 @@ class Efficient(Objective):
         self.odds = error.new_tensor(ODDS)[self.gains.argmax()]
 
     def _squares(self, error: Tensor) -> Tensor:
-        """Each part's sum of squares over the horizon, less a share of its slow movements, `[batch, parts]`."""
-        parts = along_axes(error, self.across.to(error))
-        return parts.square().sum(1) - (parts.mT @ self.along.to(error)).square().sum(-1)
+        """The sums of squares, `[batch, parts]`, of the parts of `along_axes`, with slow movements damped."""
+        rows, across = error.mT, self.across.to(error).expand(len(error), -1, -1)
+        if self.whiten:
+            flat, along = rows.flatten(0, 1), self.along.to(error)
+            rows = torch.addmm(flat, flat @ along, along.T, alpha=-1).view(rows.shape)
+        shared = across.mT @ rows
+        if shared.shape == rows.shape:
+            return _sum_of_squares(shared)
+        own = torch.baddbmm(rows, across, shared, alpha=-1)
+        return torch.cat([_sum_of_squares(shared), _sum_of_squares(own)], 1)
 
     def term(self, error: Tensor, mask: Tensor | None) -> Tensor:
         """The absolute term, from the residual, which is 0 where nothing was observed."""
@@ -86,12 +98,13 @@ class Efficient(Objective):
         self.require_fit()
         self.require_size("horizon", len(self.along), error.shape[1])
         self.require_size("variables", len(self.across), error.shape[2])
-        weight = self.alpha * self.odds
+        error = error.mT.contiguous().mT  # sums over the horizon are fastest in this order
+        observed = error.shape[1] * error.shape[2] if mask is None else mask.sum((1, 2)).clamp(min=1)
+        mse = (_sum_of_squares(error.mT).sum(1) / observed).mean()
         with no_autocast(error):
             term = self.term(error, mask)
-        return torch.lerp(
-            window_mean(error * error, mask), term, (weight / (1 - self.alpha + weight)).to(error)
-        )
+        weight = self.alpha * self.odds
+        return torch.lerp(mse, term, (weight / (1 - self.alpha + weight)).to(error))
 
     def forward(self, prediction: Tensor, target: Tensor, mask: Tensor | None = None) -> Tensor:
         return self._blend(residual(prediction, target, mask), mask)
