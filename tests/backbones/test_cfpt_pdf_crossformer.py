@@ -9,6 +9,7 @@ import torch
 
 from cvloss_ref.backbones import BACKBONES, Settings, Shape, settings_for
 from cvloss_ref.backbones.base import check_options
+from cvloss_ref.compare import compare
 from cvloss_ref.data import DATASETS, Series
 from cvloss_ref.study import fit, run_study
 from cvloss_ref.theory.synthetic import coupled_series
@@ -16,7 +17,7 @@ from cvloss_ref.theory.synthetic import coupled_series
 GPU = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
 SMALL = {
     "cfpt": {"layers": 2, "width": 8},
-    "pdf": {"layers": 2, "width": 8, "hidden": 12},
+    "pdf": {"layers": 2, "width": 8, "hidden": 12, "heads": 2},
     "crossformer": {"width": 8, "hidden": 12, "heads": 2},
 }
 START = torch.tensor([40, 77])
@@ -149,3 +150,15 @@ def test_a_studys_stacked_runs_equal_single_ones(series, name, device, tmp_path)
     single = fit(series, name, 12, "cvloss", lookback=24, seed=2, device=device, **settings)
     stacked = runs.query("objective == 'cvloss' and seed == 2").test_mse.item()
     assert stacked == pytest.approx(single.test_mse, rel=2e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SMALL)
+def test_a_comparison_runs_on_a_users_data(name, tmp_path, monkeypatch):
+    brief = SMALL[name] | {"layers": 1, "epochs": 1, "epoch_steps": 2}
+    monkeypatch.setattr("cvloss_ref.compare.recipe.training", lambda *task: brief)
+    data = pd.DataFrame(coupled_series(300, 13, 0.5)).add_prefix("sensor ")
+    options = {"lookback": 11, "folds": 2, "out": tmp_path, "processes": False, "progress": False}
+    result = compare(data, 5, backbone=name, **options)
+    assert (result.runs.status == "ok").all() and set(result.runs.backbone) == {name}
+    assert result.recommended in ("mse", "cvloss", "mse+mae") and result.report.exists()
