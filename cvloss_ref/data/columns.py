@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from cvloss_ref.data.files.long import KEY_NAME
-from cvloss_ref.data.files.times import DATE_NAME, part_of_time
+from cvloss_ref.data.files.cells import DATE_NAME, part_of_time
+from cvloss_ref.data.files.long import KEY_NAME, is_long
 from cvloss_ref.data.reading import Account, require_columns
 from cvloss_ref.data.wording import quote
 
-_SAMPLE = 1000  # rows on which a column is compared with the calendar
+_SAMPLE = 300  # rows on which a column is compared with the calendar
 _CALENDAR_PARTS = ("year", "month", "day", "hour", "minute")
 # The largest value of each part of a time. A column named "hour" that exceeds it is a duration.
 _LARGEST = {"year": 2200, "quarter": 4, "month": 12, "week": 53, "doy": 366, "day": 31, "hour": 24}
@@ -29,6 +29,16 @@ def chosen_columns(frame: pd.DataFrame, account: Account) -> pd.DataFrame:
     chosen = account.among(reading.variables, frame.columns)
     account.leave_out(frame.columns.difference(chosen, sort=False), "not among the targets or inputs")
     return frame[chosen]
+
+
+def chosen_measures(numbers: pd.DataFrame, account: Account) -> pd.DataFrame:
+    """The columns of a long table to spread over its series: the inputs, and the targets or else `y` or all."""
+    targets = set(account.reading.targets) or ({"y", "Y"} & set(numbers) if is_long(account.keys) else set())
+    if not targets or not targets <= set(numbers):
+        return numbers
+    unused = numbers.columns.difference([*targets, *account.reading.inputs], sort=False)
+    account.leave_out(unused, "not among the targets or inputs")
+    return numbers.drop(columns=unused)
 
 
 def usable_columns(train: pd.DataFrame, account: Account) -> np.ndarray:
@@ -64,17 +74,32 @@ def usable_columns(train: pd.DataFrame, account: Account) -> np.ndarray:
 def _counts(column: np.ndarray) -> bool:
     """Whether a column moves by one fixed step at regular intervals, but for carries and fresh starts."""
     steps = np.diff(column)
+    rises, falls = (steps > 0).sum(), (steps < 0).sum()
+    if min(rises, falls) > 0.3 * (rises + falls):  # as in most readings
+        return False
     changes = np.flatnonzero((steps != 0) & ~np.isnan(steps))
-    if len(changes) < 4 or np.isfinite(steps).sum() <= 10:
+    if np.isfinite(steps).sum() <= 10 or not len(changes):
         return False
-    step = np.quantile(steps[changes], 0.5, method="higher")
-    usual = np.isclose(steps[changes], step, rtol=1e-3, atol=0)
-    if usual.mean() < 0.7:
+    if len(changes) < 4:  # a year or a month, in a short table
+        values = column[changes + 1]
+        ordinal = np.isin(values, range(1800, 2101)).all() or (
+            len(changes) > 1 and np.isin(values, range(13)).all()
+        )
+        return bool(ordinal and (steps[changes] == 1).all())
+    rows = np.flatnonzero(~np.isnan(column))
+    ends = rows[[0, -1]]
+    if np.ptp(column[rows] - np.interp(rows, ends, column[ends])) < 0.2 * np.ptp(column[ends]) / np.ptp(ends):
+        return True  # a straight line, but for rounding
+    step, waits = np.quantile(steps[changes], 0.5, method="higher"), np.diff(changes)
+    if np.isclose(steps[changes], step, rtol=1e-3, atol=0).mean() < 0.7:
         return False
-    waits = np.diff(changes)
     first_value = np.nanmin(column) if step > 0 else np.nanmax(column)
     onwards = (steps[changes] * step > 0) | (column[changes + 1] == first_value)
-    return bool(onwards.mean() > 0.98 and np.isclose(waits, np.median(waits), rtol=0.15).mean() > 0.8)
+    regular = np.isclose(waits, np.median(waits), rtol=0.15).mean() > 0.8
+    throughout = (len(changes) + 1) * np.median(waits) > 0.8 * np.isfinite(
+        steps
+    ).sum()  # unlike hours of rain
+    return bool(onwards.mean() > 0.98 and regular and throughout)
 
 
 def _calendar(times: pd.Index) -> np.ndarray:
@@ -83,7 +108,7 @@ def _calendar(times: pd.Index) -> np.ndarray:
         return np.empty((0, len(times)))
     year, month, day, hour, minute = (np.asarray(getattr(times, part), float) for part in _CALENDAR_PARTS)
     weekday, day_of_year = times.day_of_week, times.day_of_year
-    compact = [year * 100 + month, year * 10_000 + month * 100 + day, hour * 100 + minute]
+    compact = [year * 100 + month, year * 10_000 + month * 100 + day, hour * 100 + minute, hour + minute / 60]
     week = [weekday, (weekday + 1) % 7, weekday >= 5, times.isocalendar().week]
     fraction = year + (day_of_year + hour / 24 + minute / 1440) / 365.25
     return np.array(

@@ -45,11 +45,11 @@ def _earlier_ends(latest: Series, folds: int, lookback: int, horizon: int) -> li
 
 def _cut(later: Series, ends: Ends, notes: list[str]) -> Series:
     """The fold after `later`, made afresh from the raw values."""
-    frame, fold = later.frame().iloc[: ends[2]], later.fold + 1
+    frame, fold = later.raw_values().iloc[: ends[2]], later.fold + 1
     account = replace(later.account, notes=[], left_out=dict(later.account.left_out), placeholders=set())
     try:
-        if later.screened and later.raw is not None:
-            series = screened_series(later.raw.iloc[: ends[2]], later.name, ends, later.cycle, account)
+        if later.screened:
+            series = screened_series(frame, later.name, ends, later.cycle, account)
         else:
             series = Series.from_frame(frame, later.name, ends=ends, cycle=later.cycle)
             series = replace(series, inputs=later.inputs, account=account)

@@ -6,6 +6,7 @@ MAX_ROWS = 2_000_000
 MAX_VARIABLES = 10_000
 MAX_CELLS = 200_000_000  # Traffic has 15 million
 MAX_TEXT_BYTES = 5 * 10**9  # once unpacked
+MAX_ARRAY_BYTES = 8 * MAX_CELLS + 10**6  # of an array in an .npz file, once unpacked
 MAX_WORKBOOK_BYTES = 10**9  # once unpacked
 
 
@@ -25,7 +26,7 @@ def check_size(rows: int, variables: int, *, long: bool = False) -> None:
 def check_bytes(size: int, limit: int) -> None:
     """Refuse a file that unpacks to more than `limit` bytes."""
     if size > limit:
-        raise ValueError(f"it is past the limit of {limit / 1e9:g} GB for its format; save it as Parquet")
+        raise ValueError(f"it is past the limit of {limit / 1e9:.2g} GB for its format; save it as Parquet")
 
 
 def split_ends(rows: int) -> Ends:

@@ -51,7 +51,8 @@ def _read(series: Series, source: Source) -> tuple[pd.DataFrame, Account]:
     measures = {known.measures[name] for name in series.columns if name in known.measures}
     form = known.reading.time_format or known.date_order
     reading = replace(known.reading, time=known.time, keys=known.keys, time_format=form, inputs=())
-    account = Account(replace(reading, targets=tuple(measures)), placeholders=set(known.placeholders))
+    reading = replace(reading, targets=tuple(measures))
+    account = Account(reading, local_clock=known.local_clock, placeholders=set(known.placeholders))
     try:
         return read_source(source, account), account
     except NoSuchColumnError:

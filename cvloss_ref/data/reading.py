@@ -75,9 +75,13 @@ class Reading:
             raise ValueError(f"--decimal must be '.' or ',', not {decimal!r}")
         if time_format not in (None, *ORDERS) and "%" not in str(time_format):
             raise ValueError(f"--time-format must be {HELP['time_format']}, not {time_format!r}")
-        named = [*(self.time or ()), *self.keys, *self.variables]
-        if twice := [name for name, times in Counter(named).items() if times > 1]:
+        if twice := [name for name, times in Counter(self.named).items() if times > 1]:
             raise ValueError(f"{quote(twice[0])} is named twice in --time, --keys, --targets and --inputs")
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """Every column that is named."""
+        return (self.time or ()) + self.keys + self.variables
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -97,6 +101,7 @@ class Account:
     left_out: dict[str, str] = field(default_factory=dict)  # the reason for each column
     measures: dict[str, str] = field(default_factory=dict)  # the long table's column behind each variable
     date_order: str | None = None  # one of `ORDERS`, if the dates told which
+    local_clock: bool = False  # whether times with an offset were kept local, as opening hours are
     placeholders: set[float] = field(default_factory=set)
 
     def leave_out(self, names: Collection[str], reason: str) -> None:

@@ -128,14 +128,19 @@ class Series:
         """
         return describe(self.account, self.targets, self.inputs, self.times, self.ends, most)
 
-    def frame(self) -> pd.DataFrame:
-        """The values in their own units, by time, with NaN in each empty cell."""
+    def raw_values(self) -> pd.DataFrame:
+        """The values in their own units, by time, with any placeholders still in them."""
         if self.raw is None:
             raise ValueError(
                 f"this copy of {self.name} was pickled or moved to a device, so it lacks its raw values; give the "
                 "original series, or its source"
             )
-        return self.raw.copy() if self.observed is None else self.raw.where(self.observed.numpy())
+        return self.raw
+
+    def frame(self) -> pd.DataFrame:
+        """The values in their own units, by time, with NaN in each empty cell."""
+        raw = self.raw_values()
+        return raw.copy() if self.observed is None else raw.where(self.observed.numpy())
 
     def all_rows(self) -> Self:
         """The series standardised on all its rows, which all train: the data for a final model."""

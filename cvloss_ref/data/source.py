@@ -89,10 +89,15 @@ def _narrowed(series: Series, asked: Account) -> Series:
     known = series.account
     reading = replace(known.reading, **{name: choice for name, choice in choices.items() if choice})
     account = replace(known, reading=reading, notes=asked.notes, left_out=dict(known.left_out))
-    frame = without_missing(chosen_columns(series.frame(), account), account)
+    frame = without_missing(chosen_columns(series.raw_values(), account), account)
+    if series.screened:
+        account.placeholders = set()
+        return replace(
+            screened_series(frame, series.name, series.ends, series.cycle, account), fold=series.fold
+        )
     inputs = _check_targets(frame, account)
     narrowed = Series.from_frame(frame, series.name, ends=series.ends, cycle=series.cycle)
-    return replace(narrowed, fold=series.fold, inputs=inputs, account=account, screened=series.screened)
+    return replace(narrowed, fold=series.fold, inputs=inputs, account=account)
 
 
 def _trim(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cvloss_ref.data import limits
 from cvloss_ref.data.screening import may_be_placeholder
-from cvloss_ref.data.wording import count
+from cvloss_ref.data.wording import OR_NO_TIME, count
 
 _DAY = 86_400e6  # in microseconds, the unit of dates here
 _USUAL_CYCLE = 24
@@ -25,8 +25,7 @@ def evenly_spaced(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     longest = int(np.diff(slots).argmax())
     gap = f"the longest runs from {frame.index[longest]} to {frame.index[longest + 1]}"
     too_sparse = ValueError(
-        f"more than half of the times are missing; {gap}. Keep one stretch, resample, or give '--time none' to "
-        "take the rows as they come"
+        f"more than half of the times are missing; {gap}. Keep one stretch, resample, {OR_NO_TIME}"
     )
     if slots[-1] > 20 * len(frame):
         raise too_sparse
@@ -106,11 +105,12 @@ def _merge_repeats(frame: pd.DataFrame, keys: pd.Index, notes: list[str]) -> pd.
     groups = frame.mask(may_be_placeholder(frame.to_numpy())).groupby(keys, sort=False)
     differs = groups.max() > groups.min()
     differing = int(differs.any(axis=1).sum())
+    surplus = (groups.size() - 1)[differs.any(axis=1)].sum()
     first = frame.index[repeated][0]
-    if differing > max(2, 0.05 * groups.ngroups):
+    if surplus > max(2, 0.05 * groups.ngroups):
         raise ValueError(
-            f"{differing:,} times have several rows with different values, first {first}. Name the columns "
-            "that tell the series apart with --keys, or all the parts of the time with --time"
+            f"several rows have different values at {count(differing, 'time')}, first {first}. Name the "
+            "columns that tell the series apart with --keys, or all the parts of the time with --time"
         )
     how = "by their mean" if differing else "as their values are the same"
     notes.append(f"Merged {count(repeated.sum(), 'row')} with a repeated time, first at {first}, {how}.")
@@ -135,7 +135,7 @@ def _slots(index: pd.Index) -> np.ndarray:
             at = int(uneven.argmax())
             raise ValueError(
                 f"the times are not evenly spaced, first from {index[at]} to {index[at + 1]}; resample the "
-                "data to one step, or give '--time none' to take the rows as they come"
+                f"data to one step, {OR_NO_TIME}"
             )
         slots = np.concatenate([[0], whole.cumsum()])
     return np.minimum(slots - slots[0], 2.0**62).astype(np.int64)

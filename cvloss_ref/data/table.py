@@ -22,7 +22,7 @@ _SHEETS = {".xlsx": read_workbook, ".xlsm": read_workbook}
 _UNREAD = (".xls", ".ods", ".json", ".jsonl", ".zip", ".pkl", ".pickle", ".pt", ".h5", ".feather")
 # What the libraries raise for a cut or mislabelled file, beside ValueError.
 _BAD_ARCHIVE = (OSError, EOFError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-DAMAGED = (*_BAD_ARCHIVE, KeyError, TypeError, SyntaxError, tokenize.TokenError, csv.Error)
+DAMAGED = (*_BAD_ARCHIVE, KeyError, TypeError, OverflowError, SyntaxError, tokenize.TokenError, csv.Error)
 
 
 def read_table(path: str | os.PathLike[str], **reading: Any) -> pd.DataFrame:
@@ -67,5 +67,7 @@ def _read_cells(path: Path, account: Account) -> pd.DataFrame:
         return _SHEETS.get(suffix, read_delimited)(path, account)
     except PermissionError as error:
         raise ValueError("you have no permission to read it") from error
+    except MemoryError as error:
+        raise ValueError("it is damaged, or too large for this machine's memory") from error
     except DAMAGED as error:
         raise ValueError(f"it is damaged, or not a {suffix} file ({error})") from error

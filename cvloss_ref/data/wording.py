@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+OR_NO_TIME = "or give '--time none' to take the rows as they come"
+
 
 def quote(value: object) -> str:
     """A user's name or cell, quoted, shortened, and with control characters escaped."""

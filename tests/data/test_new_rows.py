@@ -59,6 +59,13 @@ def test_new_rows_get_the_same_columns_scale_and_mending(table, write):
     assert read_like(series, last.drop(last.index[2]))[0].observed[2].sum() == 0
 
 
+def test_new_rows_keep_to_the_local_clock_if_the_series_did(table, write):
+    hours = pd.date_range("2024-02-12", periods=2400, freq="h", tz="America/New_York")
+    table.index = hours[(hours.hour >= 9) & (hours.hour < 16) & (hours.day_of_week < 5)][:400]
+    series = as_series(write(table.to_csv()))[0]
+    assert read_like(series, write(table[-9:].to_csv()))[0].times.equals(series.times[-9:])
+
+
 def test_new_rows_of_a_long_table_come_long_or_wide(table):
     long = (
         table.reset_index().melt("when", var_name="meter").assign(price=lambda rows: rows.index // 90 * 1.5)

@@ -52,6 +52,14 @@ def test_a_long_tables_targets_are_its_measures_or_its_series(table):
     assert as_series(panel(table), targets=["north load", "south flow"])[0].variables == 2
 
 
+def test_a_series_takes_targets_and_inputs_as_its_source_does(table):
+    table.iloc[20, 2] = 999
+    table.iloc[270, 2] = 998  # makes 999 a reading, but only in the latest fold
+    first, second = (as_folds(source, 2, inputs="load")[0] for source in (table, as_series(table)[0]))
+    assert [series.fingerprint for series in first] == [series.fingerprint for series in second]
+    assert second[0].observed is None and not second[1].observed[20, 2]
+
+
 def test_a_named_set_takes_targets_and_inputs():
     folds = as_folds("appliances", 2, targets=["T1", "T2"], inputs="T_out")[0]
     assert (folds[1].name, folds[1].targets, folds[1].inputs) == ("appliances", ("T1", "T2"), ("T_out",))
@@ -68,6 +76,7 @@ CLOCKS = {
     "Unix time": lambda t: (t - pd.Timestamp(0)).total_seconds(),
     "decimal year": lambda t: np.round(2024 + (t.day_of_year + t.hour / 24) / 366, 5),
     "counter that starts again": lambda t: np.arange(len(t)) % 50,
+    "rounded days": lambda t: np.round(np.arange(len(t)) / 24, 3),
     "countdown": lambda t: -np.arange(len(t)) // 7,
 }
 
@@ -87,6 +96,7 @@ def test_readings_that_are_regular_or_whole_stay(table):
         wave=np.round(5 * np.sin(rows * np.pi / 12)),
         meter=RNG.poisson(0.3, 400).cumsum(),
         people=np.round(3.1e8 * 1.0001**rows + RNG.normal(0, 500, 400)),
+        rain_so_far=np.r_[np.zeros(50), 1:30, np.zeros(90), 1:20, np.zeros(212)],
         hour=RNG.uniform(0, 12, 400),
     )
     for source in (table, table.reset_index(drop=True)):
@@ -98,19 +108,28 @@ def test_keys_are_not_forecast_and_covariates_are_no_keys(table):
     long = pd.concat([table[["load"]][:100] % 30 + shop for shop in range(40)], keys=range(40), names=["x"])
     long = long.reset_index().assign(offer=RNG.integers(0, 2, 4000), sky=RNG.choice(["sun", "rain"], 4000))
     series = as_series(long.assign(area=long.x * 1.5), inputs="offer")[0]
-    assert (series.account.keys, len(series.targets), list(series.account.left_out)) == (
-        ("x",),
-        40,
-        ["sky", "area"],
-    )
+    assert (series.account.keys, len(series.inputs)) == (("x",), 40)
+    assert series.targets == tuple(f"{shop} load" for shop in range(40))
 
 
 def test_dates_in_parts_under_any_names(table):
     parts = {"Jahr": "year", "Monat": "month", "Tag": "day", "Stunde": "hour"}
     frame = table.assign(**{name: getattr(table.index, part) for name, part in parts.items()})
-    for reading in ({}, {"time": list(parts)}):
-        series = as_series(frame[::-1].reset_index(drop=True), **reading)[0]
-        assert series.fingerprint == as_series(table)[0].fingerprint
+    frame = frame.reset_index(drop=True)
+    assert as_series(frame)[0].columns == tuple(table)
+    with pytest.raises(ValueError, match=r"counts down.*--time"):
+        as_series(frame[::-1])
+    assert as_series(frame[::-1], time=list(parts))[0].fingerprint == as_series(table)[0].fingerprint
+
+
+def test_a_year_beside_its_months_is_no_long_table(table):
+    months = pd.date_range("1990-01-01", periods=400, freq="MS")
+    frame = table.reset_index(drop=True).assign(Jahr=months.year, Monat=months.month)
+    with pytest.raises(ValueError, match=r"'Jahr'.*--time"):
+        as_series(frame)
+    with pytest.raises(ValueError, match=r"'Jahr' may be a part of the time"):
+        as_series(frame, time="Monat")
+    assert as_series(frame, time=["Jahr", "Monat"])[0].times.equals(months)
 
 
 def test_where_a_count_may_be_the_time_the_reader_stops_and_the_option_settles_it(table):

@@ -152,7 +152,8 @@ def test_repeated_times_are_merged(table):
 def test_what_cannot_be_mended_is_refused(table):
     random_times = pd.to_datetime(np.random.default_rng(0).integers(1.6e9, 1.7e9, 400), unit="s")
     refused = [
-        (pd.concat([table, table + 1]), "400 times have several rows with different values"),
+        (pd.concat([table, table + 1]), "different values at 400 times.*--keys"),
+        (table.set_axis([table.index[0]] * 400), "different values at 1 time"),
         (table.set_axis(random_times), "not evenly spaced"),
         (table.rename({table.index[0]: pd.Timestamp("1970-01-01")}), "missing; the longest runs from 1970"),
         (table.drop(table.index[275:325]), "validation rows are all empty"),

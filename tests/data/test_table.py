@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import random
 
 import numpy as np
@@ -54,9 +55,14 @@ SAME = {
     "zone names": lambda t: t[::-1].to_csv(date_format="%Y-%m-%d %H:%M EST"),
     "export details": lambda t: "Exported,2024-03-01,,\nRows,400,,\n,,,\n" + t.to_csv(),
     "units": lambda t: at_line(t.to_csv(), 1, "UTC,kW,°C,l/s\n"),
+    "details wider than the table": lambda t: (
+        "a,b,c,d,e,f,g,h\nx,1,2,3,4,5,6,7\n" + t.to_csv(lineterminator=",,,,\n")
+    ),
+    "comments": lambda t: '# one two three\n# 5" of rain, or more, in all\n#\n' + t.to_csv(),
     "groups": lambda t: ",Inside,,Outside\n" + t.to_csv(),
     "empty rows": lambda t: at_line(at_line(t.to_csv(), 300, "  \n"), 5, ",,,\n\n") + "\n,,,\n",
     "totals": lambda t: t.to_csv() + "Total,1,2,3\nSource: the plant\n",
+    "a long legend": lambda t: t.to_csv() + "\n" + "load: power (kW, gross)\n" * 15,
     "trailing separator": lambda t: t.to_csv(lineterminator=",\n"),
     "newest first": lambda t: t[::-1].to_csv(),
     "shuffled": lambda t: t.sample(frac=1, random_state=0).to_csv(),
@@ -106,6 +112,10 @@ UNTIMED = {
     "units": lambda t: at_line(t.to_csv(index=False), 1, "-,-,-\n"),
     "totals": lambda t: pd.concat([t, t.sum().to_frame().T]).to_csv(index=False),
     "labels and summaries": lambda t: t.rename(lambda _: "x").to_csv() + "Total,9,9,9\nAverage:,1,2,3\n",
+    "comments": lambda t: (
+        "# any use is free\n# a b c\n#\n# no names\n#\n" + t.to_csv(index=False, header=False, sep=" ")
+    ),
+    "a numbered first column": lambda t: t.reset_index(drop=True).to_csv(index=False, header=["#", "a", "b"]),
     "savetxt": lambda t: "# a b c\n" + t.to_csv(index=False, header=False, sep=" ", float_format="%.18e"),
 }
 
@@ -147,7 +157,9 @@ def test_other_formats(table, tmp_path, write):
         assert_same(read_table(tmp_path / name), table, names=False, times=False)
 
 
-@pytest.mark.parametrize("cell", ["", "NaN", "n/a", "-", "?", "#DIV/0!", "inf", "-Infinity"])
+@pytest.mark.parametrize(
+    "cell", ["", "NaN", "n/a", "-", "?", "***", "---", "..", "#DIV/0!", "inf", "-Infinity"]
+)
 @pytest.mark.parametrize("row", [0, 350])
 def test_an_empty_cell_is_nan(cell, row, table, write):
     table.iloc[row, 1] = np.nan
@@ -201,8 +213,8 @@ REFUSED = {
     "date,a,b\n2024-01-01 00:00Z,1,2\n2024-01-01 01:00,3,4\n": "line 3.*no offset from UTC",
     'a,b\n"1,234",2\n987,3\n': "line 2, column 'a': '1,234' may have a decimal mark or a thousands mark",
     "a;b\n1.234;2\n987;3\n": "'1.234' may have a decimal mark",
-    "date,a,b\n2024-01-01,1,5,2,5\n2024-01-02,3,5,4,5\n": "line 2 has 5 cells where 3 are expected",
-    "Title\ndate,a,b\n" + GOOD * 15 + "2024-03-01,1,5,2\n": "line 288 has 4 cells where 3 are expected",
+    "date,a,b\n2024-01-01,1,5,2,5\n2024-01-02,3,5,4,5\n": "line 2 has more cells than the header",
+    "Title\ndate,a,b\n" + GOOD * 15 + "2024-03-01,1,5,2\n": "3 fields in line 288, saw 4.*decimal comma",
     "date,a,b\n" + GOOD * 15 + '2024-03-01,"1,2\n' + GOOD: "unclosed quote",
     "unique_id,y\na,1.5\nb,2.5\n": "no times",
 }
@@ -220,7 +232,7 @@ def test_utf16_a_folder_and_pickles_are_refused(write, tmp_path):
         write(GOOD.encode("utf-16")): "save it as CSV UTF-8",
         tmp_path: "not a CSV",
         write(b"x", "a.pkl"): "not a CSV",
-        tmp_path / "objects.npy": "not safe to load",
+        tmp_path / "objects.npy": "Python objects",
     }
     for path, message in refused.items():
         with pytest.raises(ValueError, match=message):
@@ -234,15 +246,16 @@ def test_the_limits_hold_ten_times_traffic():
 
 
 def test_a_file_past_a_limit_is_refused_before_it_is_parsed(write, monkeypatch):
-    monkeypatch.delattr(pd, "read_csv")
+    monkeypatch.delattr("cvloss_ref.data.files.delimited._read_csv")
     with pytest.raises(ValueError, match="limit of 2,000,000 rows"):
         read_table(write("a,b\n" + "1,2\n" * 2_000_001))
     with pytest.raises(ValueError, match="limit is 10,000"):
         read_table(write(("1.5," * 10_005 + "\n") * 3))
-    header = {"descr": "<f8", "fortran_order": False, "shape": (1_000_000, 1000)}
+    header = {"descr": "|i1", "fortran_order": False, "shape": (1_000_000, 1000)}
     np.lib.format.write_array_header_1_0(file := io.BytesIO(), header)
+    os.truncate(path := write(file.getvalue(), "a.npy"), 10**9 + 128)  # a sparse file, which takes no room
     with pytest.raises(ValueError, match="limit of 200,000,000 cells"):
-        read_table(write(file.getvalue(), "a.npy"))
+        read_table(path)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".csv.xz", ".xlsx", ".parquet", ".npy", ".npz"])

@@ -23,12 +23,15 @@ def assert_read(path, table, **reading):
         ("h", "%Y-%m-%d %H"),
         ("h", "%Y-%m-%dT%H"),
         ("h", "%Y%m%d %H%M"),
+        ("h", "%Y%m%d:%H%M"),
         ("h", "%Y-%m-%d_%H-%M-%S"),
         ("h", "%Y年%m月%d日 %H:%M"),
         ("h", "%d.%m.%Y %H.%M"),
         ("h", "%d/%m/%Y %Hh%M"),
         ("h", "%B %d, %Y %I:%M %p"),
         ("D", "%d%b%Y"),
+        ("D", "%b-%d-%y"),
+        ("h", "%m/%d/%Y %I:%M:%S.%f %p"),
         ("W-MON", "%G-W%V"),
         ("W-MON", "%G%V"),
         ("MS", "%YM%m"),
@@ -76,6 +79,12 @@ def test_the_parts_of_a_date_are_no_variables(form, table, write):
     step, parts = PARTS[form]
     table = every(step, table)
     assert_read(write(table.assign(**parts(table.index))[::-1].to_csv(index=False)), table)
+
+
+def test_a_loggers_drifting_unix_time_under_any_name(table, write):
+    table.index += pd.to_timedelta(np.random.default_rng(0).integers(0, 20, 400), unit="s")
+    seconds = (table.index - pd.Timestamp(0)).total_seconds()
+    assert_read(write(table.assign(logged=seconds)[::-1].to_csv(index=False)), table)
 
 
 def test_years_under_any_name(table, write):
@@ -127,6 +136,8 @@ def test_the_long_layout_in_capitals(table, write):
 def test_times_along_the_header_are_refused(table, write):
     with pytest.raises(ValueError, match="transpose"):
         read_table(write(table.T.to_csv()))
+    with pytest.raises(ValueError, match="transpose"):
+        read_table(write(table[:40].set_axis(range(1980, 2020)).T.to_csv()))
 
 
 def test_dates_that_a_spreadsheet_half_converted_are_refused(table, tmp_path):

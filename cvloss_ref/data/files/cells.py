@@ -1,4 +1,4 @@
-"""What a written cell holds: nothing, a number, a time or text."""
+"""What a written cell holds (nothing, a number, a time or text), and what a column's name says."""
 
 import re
 import unicodedata
@@ -7,9 +7,9 @@ from typing import Literal
 Kind = Literal["empty", "number", "time", "text"]
 
 # In lower case. The last ones are a spreadsheet's errors.
-EMPTY = frozenset(
-    ("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "missing", "\\n")
-) | {"-", "--", "–", "—", "?", ".", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+EMPTY = {"", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "missing", "\\n"}
+EMPTY |= {"?", "–", "—"} | {mark * times for mark in "-*." for times in range(1, 9)}
+EMPTY |= {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 
 PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 CURRENCY = "[$€£¥₹]"
@@ -18,9 +18,10 @@ _NUMBER = re.compile(
     rf"[-+−(]?{CURRENCY}? ?[-−]?(?:[.,]?\d[\d.,'’\s]*(?:e[-+−]?\d+)?[-)]? ?(?:{UNIT})?|inf|infinity)", re.I
 )
 
+SPAN_END = r" ?[-–] ?(?:[\d./-]{8,10} )?\d\d?:\d\d(?: \([A-Z/]+\))?"  # of 13:00-14:00
 CLOCK = re.compile(
-    r"(?:^|(?<=\d)T|,?\s+)(\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AP]M)?)\s*(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?"
-    r"(?:[A-Z]{1,3}T\b)?",  # a zone's name, such as EST, has no sure offset: the time stays local
+    r"(?:^|(?<=\d)T|,?\s+)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[AP]M)?"
+    rf"(?:{SPAN_END})?\s*(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?(?:[A-Z]{{1,3}}T\b)?",
     re.I,
 )
 YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)")
@@ -31,6 +32,19 @@ _DATE = re.compile(
     rf"|(?:[a-z]{{3,9}},? )?(?:\d{{1,4}}[-/ ]?)?(?:{MONTH.pattern})\.?[-/ ]?(?: ?\d\d?,?[-/ ])?\d{{2,4}}",
     re.I,
 )
+
+_DATE_NAMES = r"ds|ts|dt|(.*[_ ])?dat(e|um)|fecha|zeit|date.?time|time.?(stamp)?|epoch|unix.?(time)?"
+_STEP_NAMES = r"t|(time.?)?(step|idx|index)|period|year|month|week|day|hour|(unnamed: \d+)?"
+DATE_NAME = re.compile(_DATE_NAMES, re.I)
+TIME_NAME = re.compile(f"{_DATE_NAMES}|{_STEP_NAMES}", re.I)
+_PARTS = ("year", "quarter", "month", "week", "doy", "day", "hour", "minute", "second")
+_SHORT_PARTS = {"yr": "year", "mo": "month", "dy": "day", "hr": "hour", "time": "hour"}
+
+
+def part_of_time(name: object) -> str | None:
+    """The part of a date or a clock, such as "month", that a column's name stands for."""
+    lower = str(name).lower()
+    return lower if lower in _PARTS else _SHORT_PARTS.get(lower)
 
 
 def kind(cell: str) -> Kind:

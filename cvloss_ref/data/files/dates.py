@@ -5,19 +5,21 @@ import re
 import numpy as np
 import pandas as pd
 
-from cvloss_ref.data.files.cells import MONTH, YEAR_LAST
+from cvloss_ref.data.files.cells import MONTH, SPAN_END, YEAR_LAST
 from cvloss_ref.data.files.numbers import bad_cell
 from cvloss_ref.data.reading import ORDERS, Account
+from cvloss_ref.data.wording import OR_NO_TIME
 
 _ENDS_IN_OFFSET = r"^(.*:\d\d(?:[.,]\d+)? ?(?:[AaPp][Mm])?) ?(?:Z|UTC|GMT|(?:UTC|GMT)?([-+]\d\d(?::?\d\d)?))$"
-_SHORT_YEAR = re.compile(r"^(\d\d?[-/.]\d\d?[-/.]|\d\d?[-/ ]?[A-Z]{3,9}[-/ ]?|[A-Z]{3}-)(\d\d)(?![^ ,])")
+_BEFORE_YEAR = r"\d\d?[-/.]\d\d?[-/.]|\d\d?[-/ ]?[A-Z]{3,9}[-/ ]?|[A-Z]{3,9}[-/ ]\d\d?,?[-/ ]|[A-Z]{3}-"
+_SHORT_YEAR = re.compile(rf"^({_BEFORE_YEAR})(\d\d)(?![^ ,])")
 # Weekdays, ordinals, and names of zones. Such a name has no sure offset, so the time stays local.
 _FILLER = re.compile(r"(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*|ST|ND|RD|TH|[THMZ]|[A-Z]{1,2}[SDE]T|UTC|GMT")
 # The layouts of a cell's words, whatever stands between them.
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S %f", " %I:%M %p", " %I:%M:%S %p", " %I %p")
-_RARER_CLOCKS = (" %H", " %H %M", " %H %M %S", " %H%M", " %H%M%S")
+_RARER_CLOCKS = (" %H", " %H %M", " %H %M %S", " %H%M", " %H%M%S", " %I:%M:%S %f %p")
 _DAYS = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d")
-_PERIODS = ("%Y %m", "%m %Y", "%Y %b", "%b %Y", "%G W %V %u", "%Y D %j")
+_PERIODS = ("%Y %m", "%m %Y", "%Y %b", "%b %Y", "%G W %V %u", "%Y D %j", "%Y%m%d:%H%M")
 _LAYOUTS = {
     order: [*_PERIODS, *(day + clock for clock in _CLOCKS + _RARER_CLOCKS for day in (own, *_DAYS))]
     for order, own in zip(ORDERS, ("%d %m %Y", "%m %d %Y"), strict=True)
@@ -28,6 +30,10 @@ def from_text(column: pd.Series, account: Account) -> pd.DatetimeIndex:
     """Written times. Those with an offset come in UTC, unless they follow the local clock as opening hours do."""
     codes, distinct = pd.factorize(column.astype("string").fillna("").str.strip())
     written, form = pd.Series(distinct), account.reading.time_format
+    starts = written.str.replace(rf"(\d:\d\d){SPAN_END}$", r"\1", regex=True)
+    # A span's end looks like an offset, but a file has two offsets at most.
+    ends = written[starts != written].str.replace(r".*(\d:\d\d).*", r"\1", regex=True)
+    written = starts if ends.nunique() > 2 else written
     cells = written.str.replace(_ENDS_IN_OFFSET, r"\1", regex=True)
     zoned = (cells != written).to_numpy(bool)
     own_format = None if form in ORDERS else form
@@ -37,23 +43,22 @@ def from_text(column: pd.Series, account: Account) -> pd.DatetimeIndex:
             problem = "is text among dates whose day and month a spreadsheet may have swapped"
             raise bad_cell(column, left[codes], f"{problem}; import them again")
         local = _in_any_layout(cells, account)
-    if local is None or local.hasnans:
-        problem = "may have the day or the month first; say which: --time-format day-first or month-first"
-        if local is None:
-            raise bad_cell(column, column.notna(), problem)
-        problem = "is not a time; correct it, describe the times with --time-format, or give another --time"
-        raise bad_cell(column, local.isna()[codes], f"{problem} ('none' takes the rows as they come)")
+    if local is None:
+        problem = "may have the day or the month first; give --time-format day-first or month-first"
+        raise bad_cell(column, column.notna(), problem)
+    if local.hasnans:
+        raise bad_cell(
+            column, local.isna()[codes], f"is not a time; mend it, see --time-format, {OR_NO_TIME}"
+        )
     if not zoned.any():
         return local[codes]
-    if not zoned.all():
-        raise bad_cell(column, ~zoned[codes], "has no offset from UTC, and other times do")
-    midnights = _parse(
-        "2000-01-01 00:00" + written.str.replace(_ENDS_IN_OFFSET, r"\2", regex=True), "ISO8601"
-    )
-    if midnights.hasnans:
-        raise bad_cell(column, midnights.isna()[codes], "has an offset from UTC that cannot be right")
-    utc = (local + (midnights - pd.Timestamp("2000-01-01"))).tz_localize("UTC")
-    return min(utc, local, key=lambda times: (times - times.normalize()).nunique())[codes]
+    offsets = written.str.replace(_ENDS_IN_OFFSET, r"\2", regex=True)
+    shifts = _parse("2000-01-01 00:00" + offsets, "ISO8601") - pd.Timestamp("2000-01-01")
+    if (bad := ~zoned | shifts.isna()).any():
+        raise bad_cell(column, bad[codes], "has no offset from UTC that can be read, and other times do")
+    utc = (local + shifts).tz_localize("UTC")
+    account.local_clock |= (local - local.normalize()).nunique() < (utc - utc.normalize()).nunique()
+    return (local if account.local_clock else utc)[codes]
 
 
 def from_numbers(values: np.ndarray, *, serial: bool) -> pd.DatetimeIndex | None:
@@ -101,25 +106,21 @@ def _in_any_layout(cells: pd.Series, account: Account) -> pd.DatetimeIndex | Non
 
 def _words(cell: str) -> str:
     """A time as its numbers and the words that count. Years get four digits: 39 is 2039, and 40 is 1940."""
-    cell = _SHORT_YEAR.sub(
-        lambda found: f"{found[1]} {20 if found[2] < '40' else 19}{found[2]}", cell.upper()
-    )
-    cell = re.sub(r"Q([1-4])\b", lambda found: f" {3 * int(found[1]) - 2}", cell)
-    words = re.findall(r"\d[\d:]*|[A-Z]+", re.sub(r"W ?\d\d?$", r"\g<0> 1", cell))
-    return " ".join(
-        word[:3] if MONTH.fullmatch(word) else word for word in words if not _FILLER.fullmatch(word)
-    )
+    cell = _SHORT_YEAR.sub(lambda at: f"{at[1]} {20 if at[2] < '40' else 19}{at[2]}", cell.upper())
+    cell = re.sub(r"Q([1-4])\b", lambda at: f" {3 * int(at[1]) - 2}", cell)
+    cell = re.sub(r"W ?\d\d?$", r"\g<0> 1", cell)  # a week starts on its first day
+    words = [word for word in re.findall(r"\d[\d:]*|[A-Z]+", cell) if not _FILLER.fullmatch(word)]
+    return " ".join(word[:3] if MONTH.fullmatch(word) else word for word in words)
 
 
 def _in_layouts(words: pd.Series, layouts: list[str]) -> pd.DatetimeIndex:
     """Read every cell in the layout of the first, then the rest in that of the first one left, and so on."""
     times = np.full(len(words), np.datetime64("NaT", "us"))
     while (unread := np.isnat(times)).any():
-        rest = words[unread]
-        layout = next((layout for layout in layouts if not _parse(rest.iloc[:1], layout).hasnans), None)
-        if layout is None:
+        first = words[unread].iloc[:1]
+        if (layout := next((x for x in layouts if not _parse(first, x).hasnans), None)) is None:
             break
-        times[unread] = _parse(rest, layout)
+        times[unread] = _parse(words[unread], layout)
     return pd.DatetimeIndex(times)
 
 

@@ -1,21 +1,22 @@
 """Find the table in a sheet of cells: past titles and units above it, and totals below."""
 
 import re
-from itertools import accumulate, chain
+from itertools import chain
 from statistics import mode
 from typing import NamedTuple
 
 import pandas as pd
 
 from cvloss_ref.data.files.cells import PLAIN_NUMBER, Kind, column_kind, kind
+from cvloss_ref.data.reading import Account
 from cvloss_ref.data.wording import count, listing
 
 HEAD_ROWS = 200  # the table must start within the first half of these
-_FOOTER_ROWS = 10
+AS_WRITTEN = {"header": None, "keep_default_na": False, "na_values": [""]}  # options for pandas' readers
+TOO_MANY = "a separator in an unquoted cell, such as a decimal comma"
+_FOOTER_ROWS = 20
 _BLANK = " \t\n\xa0,;"  # a spreadsheet may pad a file with a second kind of separator
-_SUMMARY = re.compile(
-    r"((grand )?totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|std|count)[.:]?", re.I
-)
+_SUMMARY = r"(?i)((grand )?totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|std|count)[.:]?"
 
 
 class Layout(NamedTuple):
@@ -34,13 +35,14 @@ def body(head: list[list[str]]) -> list[list[str]]:
     return rows[len(rows) // 2 :]
 
 
-def find_layout(head: list[list[str]], notes: list[str]) -> Layout:
+def find_layout(head: list[list[str]], account: Account) -> Layout:
     """The layout of a sheet, from its first rows."""
+    head, notes = [[]] * account.reading.skip + head[account.reading.skip :], account.notes
     if not any(map(_filled, head)):
         raise ValueError("it is empty")
     columns = [list(column) for column in zip(*body(head), strict=True)]
     kinds = [column_kind(column) for column in columns]
-    written = head
+    written, width = head, max((i + 1 for i, column in enumerate(kinds) if column != "empty"), default=0)
     if not any(map(_has_unit, chain(*columns))):  # above plain numbers, 10m and 50m are names
         head = [[f"name {cell}" if _has_unit(cell) else cell for cell in row] for row in head]
     start = _first_data_row(head, kinds)
@@ -48,11 +50,14 @@ def find_layout(head: list[list[str]], notes: list[str]) -> Layout:
 
     def likeness(i: int) -> tuple[int, ...]:
         """The header names the most columns. Titles, units and group names have fewer distinct cells."""
-        cells = _filled(head[i])
-        numbers = sum(kind(cell) == "number" for cell in cells)
-        return min(len(set(cells)), len(kinds)), -numbers, i - 1 not in above, -i
+        named = {cell for cell, column in zip(head[i], kinds, strict=False) if column != "empty"} - {""}
+        overhang = bool(_filled(head[i][width:]))
+        return len(named), -sum(kind(cell) == "number" for cell in named), -overhang, i - 1 not in above, -i
 
-    header = max(above, key=likeness, default=None)
+    # One of several comments is the header only if it stands just above the data and fits it.
+    comments = {i for i in above if head[i][0][:1] == "#"}
+    comments -= {i for i in above[-2:] if len(comments) == 1 or len(head[i]) - head[i].count("#") == width}
+    header = max(set(above) - comments, key=likeness, default=None)
     if header is not None and len(_filled(head[header])) < min(2, len(_filled(head[start])) - 1):
         header = None
     if header is None and "time" not in kinds and _is_numbered_header(head[start], columns):
@@ -61,7 +66,7 @@ def find_layout(head: list[list[str]], notes: list[str]) -> Layout:
     if header is not None:
         # Under the header, a time or some readings make a row data, so that its faults are reported.
         for i in reversed(range(header + 1, start)):
-            labelled = "text" in _under([re.sub(r".*\d.*", "", cell) for cell in head[i]], kinds, "time")
+            labelled = "text" in _under(["" if re.search(r"\d", x) else x for x in head[i]], kinds, "time")
             if "time" in _under(head[i], kinds, "time") or (_mostly_numbers(head[i], kinds) and not labelled):
                 start = i
     names, used = (None, []) if header is None else _names(written[:start], header, kinds)
@@ -77,15 +82,12 @@ def _names(above: list[list[str]], header: int, kinds: list[Kind]) -> tuple[list
     if len(set(_filled(names))) == len(_filled(names)):
         return names, [header]
     rows = [i for i, row in enumerate(above) if len(row) == len(names) and (i >= header or _filled(row[1:]))]
-    levels = [[*accumulate(above[i], _continued)] if _filled(above[i][1:]) else above[i] for i in rows]
-    columns = [_filled(list(column)) for column in zip(*levels, strict=True)]
-    return [
-        " ".join(cells[-1:] if kinds[i : i + 1] == ["time"] else cells) for i, cells in enumerate(columns)
-    ], rows
-
-
-def _continued(left: str, cell: str) -> str:
-    return cell.strip() or left
+    levels = pd.DataFrame([above[i] for i in rows]).replace("", None)
+    levels.iloc[:, 1:] = levels.iloc[:, 1:].ffill(axis=1)
+    columns = [_filled(list(column.dropna())) for _, column in levels.items()]
+    if "time" in kinds[:1]:  # above the times stand the names of the header's own rows
+        columns[0] = columns[0][-1:]
+    return [" ".join(parts) for parts in columns], rows
 
 
 def trim(cells: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
@@ -95,8 +97,7 @@ def trim(cells: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
         if cells.dtypes.iloc[place].kind == "O":
             filled[place] &= cells[place].astype(str).str.strip(_BLANK).ne("").to_numpy(bool)
     used, rows = filled.any(), filled.any(axis=1)
-    if not rows.all():
-        cells = cells[rows]
+    cells = cells[rows]
     end = len(cells)
     while end > max(1, len(cells) - _FOOTER_ROWS) and _is_footer(cells, end - 1, layout.kinds):
         end -= 1
@@ -105,6 +106,10 @@ def trim(cells: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
     if inner := int((~rows.loc[: cells.index[end - 1]]).sum() if end else 0):
         notes.append(f"Skipped {count(inner, 'empty row')}.")
     names = [str(i) for i in cells.columns] if layout.names is None else layout.names
+    if (extra := filled[rows].iloc[:end, len(names) :].any(axis=1)).any():
+        raise ValueError(
+            f"line {extra.idxmax()} has more cells than the header has names; look for {TOO_MANY}"
+        )
     names = (names + [""] * cells.shape[1])[: cells.shape[1]]
     keep = [i for i, name in enumerate(names) if used[i] or (name and layout.names)]
     return cells.iloc[:end, keep].set_axis([names[i] for i in keep], axis=1)
@@ -162,7 +167,7 @@ def _is_numbered_header(row: list[str], columns: list[list[str]]) -> bool:
         return False
     readings = [cell.strip() for i in numbered for cell in columns[i] if kind(cell) == "number"]
     whole = sum(cell.lstrip("-").isdecimal() for cell in readings) > len(readings) / 2
-    if names in ([str(i + first) for i in range(len(names))] for first in (0, 1)):
+    if names == [str(int(names[0]) + i) for i in range(len(names))] and (int(names[0]) < 2 or len(names) > 5):
         return not whole or len(names) > 3 or not row[0].strip()
     plain = [float(cell) for cell in readings if PLAIN_NUMBER.fullmatch(cell)]
     return bool(plain) and min(map(int, names)) > max(1000, 10 * max(plain))
@@ -172,8 +177,10 @@ def _is_footer(cells: pd.DataFrame, place: int, kinds: list[Kind]) -> bool:
     row = ["" if pd.isna(cell) else str(cell) for cell in cells.iloc[place]]
     if "time" in kinds:
         return "time" not in _under(row, kinds, "time")
+    if "number" not in map(kind, row) and "text" in map(kind, row):
+        return True
     # A label that comes again names a series of the long layout.
-    if _SUMMARY.fullmatch(row[0].strip()) and cells.iloc[:, 0].eq(row[0]).sum() == 1:
+    if re.fullmatch(_SUMMARY, row[0].strip()) and cells.iloc[:, 0].eq(row[0]).sum() == 1:
         return True
     pairs = ((kind(cell), column) for cell, column in zip(row, kinds, strict=False) if cell.strip())
     return next(pairs, None) == ("text", "number")

@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from itertools import cycle
 
 import numpy as np
 import pandas as pd
 
 from cvloss_ref.data import limits
+from cvloss_ref.data.files.cells import part_of_time
 from cvloss_ref.data.files.numbers import as_floats, bad_cell
 from cvloss_ref.data.reading import Account
 from cvloss_ref.data.wording import listing, quote
@@ -18,21 +18,16 @@ _PERIODS_OF_A_DAY = (24, 25, 48, 50, 96)  # 25 and 50 where summer time ends
 _MOST_CANDIDATES = 8
 
 
-def is_series_name(name: object) -> bool:
-    """Whether a column's name says for certain that it names the series."""
-    return str(name).strip().lower() == "unique_id"
-
-
 def is_long(names: Iterable[object]) -> bool:
-    """Whether a header says for certain that the layout is long."""
-    return any(map(is_series_name, names))
+    """Whether one of the names says for certain that its column names the series."""
+    return any(str(name).strip().lower() == "unique_id" for name in names)
 
 
 def find_keys(cells: pd.DataFrame, times: pd.Index, account: Account) -> tuple[str, ...]:
     """The columns that name each row's series: those given, or the fewest that tell repeated times apart."""
     if account.keys or times.nunique() > 0.9 * len(times):
         return account.keys
-    moments, codes, sure = pd.factorize(times)[0], pd.DataFrame(), set()
+    moments, codes, sure = pd.factorize(times)[0], {}, set()
     for name in cells.columns.difference(account.reading.variables, sort=False):
         column, distinct = pd.factorize(cells[name])
         if 1 < len(distinct) <= len(cells) / 2:
@@ -44,9 +39,9 @@ def find_keys(cells: pd.DataFrame, times: pd.Index, account: Account) -> tuple[s
 
     def filled(names: list[str]) -> tuple[float, float]:
         """With these keys, the share of rows that are no repeats, and the share of the wide table filled."""
-        series = codes.groupby(names).ngroup().to_numpy() if names else np.zeros_like(moments)
+        series = pd.Series(moments).groupby([0 * moments, *(codes[name] for name in names)]).ngroup()
         distinct = len(pd.unique(series * len(times) + moments))
-        return distinct / len(times), distinct / (series.max() + 1) / times.nunique()
+        return distinct / len(times), distinct / (series.max() + 1) / (moments.max() + 1)
 
     # Each value of a key occurs at nearly every time. Drop what is not needed, the least likely first.
     keys = sorted(codes, key=lambda name: (round(filled([name])[1], 1), name in sure))[-_MOST_CANDIDATES:]
@@ -54,13 +49,13 @@ def find_keys(cells: pd.DataFrame, times: pd.Index, account: Account) -> tuple[s
     for name in list(keys):
         if filled(fewer := [key for key in keys if key != name])[0] >= most - 0.02:
             keys = fewer
-    if most < 0.95 or (not sure.issuperset(keys) and filled(keys)[1] < 0.5):
-        return ()
+    if most < 0.95 or filled(keys)[1] < (0.15 if sure.issuperset(keys) else 0.5):
+        return ()  # enough columns of readings tell rows apart too, but only by chance
     for name in set(keys) - sure:
-        if codes[name].nunique() in _PERIODS_OF_A_DAY and isinstance(times, pd.DatetimeIndex):
+        periods = cells[name].nunique() in _PERIODS_OF_A_DAY and times.dtype.kind == "M"
+        if periods or part_of_time(name) or as_floats(cells[name]).between(1800, 2100).all():
             raise ValueError(
-                f"the column {quote(name)} may number the periods of a day, or name series; give it with --time "
-                "after the date, or with --keys"
+                f"{quote(name)} may be a part of the time, or a key; add it to --time or to --keys"
             )
     return tuple(name for name in cells.columns if name in keys)
 
@@ -73,45 +68,25 @@ def to_wide(numbers: pd.DataFrame, keys: pd.DataFrame, account: Account) -> pd.D
     first, *others = (key.astype(str).str.strip() for _, key in keys.items())
     moment, times = pd.factorize(numbers.index, sort=True)
     series, names = _series(first.str.cat(others, sep="/") if others else first, moment, account.notes)
-    numbers = _measures(numbers, series, account)
     repeat = pd.Series(moment).groupby(moment * len(names) + series).cumcount().to_numpy()
     row, rows = pd.factorize(moment * (repeat.max() + 1) + repeat, sort=True)
     limits.check_size(len(rows), len(names) * numbers.shape[1])
     wide = np.full((len(rows), len(names), numbers.shape[1]), np.nan)
     wide[row, series] = numbers.to_numpy()
     columns = names if numbers.shape[1] == 1 else [f"{a} {b}" for a in names for b in numbers.columns]
-    account.measures = dict(zip(columns, cycle(numbers.columns), strict=False))
+    account.measures = dict(zip(columns, list(numbers.columns) * len(names), strict=True))
     account.notes.append(f"Read the long layout: {len(names)} series named by {listing(keys.columns)}.")
     index = times[rows // (repeat.max() + 1)].rename(numbers.index.name)
     return pd.DataFrame(wide.reshape(len(rows), -1), index, list(columns))
 
 
-def _measures(numbers: pd.DataFrame, series: np.ndarray, account: Account) -> pd.DataFrame:
-    """Of the columns that the user has not named, keep `y` alone, or else those that change in some series."""
-    others = numbers.columns.difference(account.reading.variables, sort=False)
-    if account.reading.targets and set(account.reading.targets) <= set(numbers):
-        unused, reason = others, "not among the targets or inputs"
-    elif is_long(account.keys) and {"y", "Y"} & set(others):
-        unused, reason = others.difference(["y", "Y"], sort=False), "beside 'y', and not among the inputs"
-    else:
-        unused, reason = (
-            others[numbers[others].groupby(series).nunique().max() < 2],
-            "constant in each series",
-        )
-    if len(unused) == numbers.shape[1]:
-        return numbers
-    account.leave_out(unused, reason)
-    return numbers.drop(columns=unused)
-
-
 def _series(ids: pd.Series, moment: np.ndarray, notes: list[str]) -> tuple[np.ndarray, pd.Index]:
     """Each row's series, and their names. Two spellings of a name are one series unless they share a time."""
-    series, names = pd.factorize(ids.astype(str).str.strip())
+    series, names = pd.factorize(ids)
     plain = pd.Index([unicodedata.normalize("NFKC", name).casefold().rstrip(".") for name in names])
-    if plain.is_unique:
-        return series, names
     joined = pd.factorize(plain)[0][series]
-    if len(np.unique(moment * len(names) + joined)) < len(np.unique(moment * len(names) + series)):
+    slots = moment * len(names)
+    if plain.is_unique or len(np.unique(slots + joined)) < len(np.unique(slots + series)):
         return series, names
     notes.append(f"Took {listing(names[plain.duplicated()])} as other spellings of a series' name.")
     return joined, names[~plain.duplicated()]

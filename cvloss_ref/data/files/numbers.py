@@ -35,9 +35,9 @@ def to_numbers(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     """The columns that hold numbers, as floats. Each other column is left out."""
     native = [name for name, dtype in cells.dtypes.items() if is_any_real_numeric_dtype(dtype)]
     written = {
-        name: _plain(cells[name])
-        for name in cells.columns.difference(native, sort=False)
-        if cells[name].dtype.kind in "OUS" and column_kind(sample(cells[name])) in ("number", "empty")
+        name: _plain(column)
+        for name, column in cells.drop(columns=native).items()
+        if column.dtype.kind in "OUS" and column_kind(sample(column)) in ("number", "empty")
     }
     marks = {name: reading.decimal or _decimal_mark(text) for name, text in written.items()}
     seen = set(marks.values()) - {None}
@@ -47,20 +47,14 @@ def to_numbers(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     usual = seen.pop() if len(seen) == 1 else None
     parsed = {}
     for name, text in written.items():
-        mark = marks[name] or usual or _settle(text, cells.attrs.get("semicolons", False))
-        values = _parse(text, mark)
-        bad = values.isna() & text.notna()
-        if bad.sum() > values.count():
+        values = _parse(text, marks[name] or usual or _settle(text, cells.attrs.get("semicolons", False)))
+        if (bad := values.isna() & text.notna()).sum() > values.count():
             continue  # codes such as 12A, 7B
         if bad.any():
-            raise bad_cell(
-                cells[name], bad, "is not a number; correct it, name it with --missing, or --skip a title"
-            )
+            raise bad_cell(cells[name], bad, "is not a number; mend it, call it --missing, or --skip a title")
         parsed[name] = values
-    if not parsed:
-        return numbers
-    numbers = pd.concat([numbers, pd.DataFrame(parsed)], axis=1)
-    return numbers[[name for name in cells.columns if name in numbers]]
+    numbers = pd.concat([numbers, pd.DataFrame(parsed, cells.index)], axis=1) if parsed else numbers
+    return numbers[cells.columns.intersection(numbers.columns, sort=False)].replace([np.inf, -np.inf], np.nan)
 
 
 def bad_cell(column: pd.Series, bad: pd.Series | np.ndarray, problem: str) -> ValueError:
@@ -76,8 +70,7 @@ def _plain(column: pd.Series) -> pd.Series:
     """Cells as digits, signs and marks. A unit goes only if it is the column's one unit."""
     text = column.astype("string").str.strip()
     text = text.mask(text.str.lower().isin(EMPTY))
-    odd = ~text.str.fullmatch(_PLAIN).fillna(True).astype(bool)
-    if odd.any():
+    if (odd := text.notna() & ~_fits(text, _PLAIN)).any():
         cells = [unicodedata.normalize("NFKC", cell) for cell in text[odd]]
         units = {found[1] for cell in cells if (found := re.search(rf"[\d)] ?({UNIT}[23]?)$", cell))}
         # A few cells with a suffix, such as 5k among 4800 and 5100, are not in the column's unit.
@@ -108,8 +101,7 @@ def _decimal_mark(text: pd.Series) -> str | None:
 
 def _settle(text: pd.Series, semicolons: bool) -> str:
     """The decimal mark of a column whose every mark could also group thousands."""
-    grouped = _fits(text, _GROUPED)
-    if not grouped.any():
+    if not (grouped := _fits(text, _GROUPED)).any():
         return "."
     mark = "," if "," in text[grouped].iloc[0] else "."
     if mark == "," and semicolons:

@@ -1,58 +1,55 @@
 """From any frame of cells to numeric columns in order of time."""
 
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_any_real_numeric_dtype
 
 from cvloss_ref.data import limits
-from cvloss_ref.data.files.cells import CLOCK, column_kind
-from cvloss_ref.data.files.long import find_keys, is_long, is_series_name, to_wide
+from cvloss_ref.data.columns import chosen_measures
+from cvloss_ref.data.files.cells import CLOCK, TIME_NAME, column_kind
+from cvloss_ref.data.files.long import find_keys, is_long, to_wide
 from cvloss_ref.data.files.numbers import as_floats, to_numbers
-from cvloss_ref.data.files.timeline import is_time_name, time_columns
+from cvloss_ref.data.files.timeline import time_columns
 from cvloss_ref.data.files.times import read_times
-from cvloss_ref.data.reading import SECONDS, Account, Reading, require_columns
-from cvloss_ref.data.wording import count, listing
+from cvloss_ref.data.reading import Account, Reading, require_columns
+from cvloss_ref.data.wording import listing
 
 
 def tidy(cells: pd.DataFrame, account: Account) -> pd.DataFrame:
     """Floats, oldest row first. The index holds dates, a count of steps, or with no times 0, 1, 2, …"""
-    reading, notes = account.reading, account.notes
     if cells.empty:
         raise ValueError("there are no rows of numbers")
-    cells = cells.set_axis(_distinct(cells.columns), axis=1)
+    cells, reading = cells.set_axis(_distinct(cells.columns), axis=1), account.reading
     require_columns(reading.time or (), cells.columns, "--time")
     require_columns(reading.keys, cells.columns, "--keys")
-    account.keys = reading.keys or tuple(filter(is_series_name, cells.columns))[:1]
+    account.keys = reading.keys or tuple(name for name in cells.columns if is_long([name]))[:1]
     limits.check_size(len(cells), cells.shape[1] - 1, long=bool(account.keys))
     account.time = tuple(time_columns(cells, account)) if reading.time is None else reading.time
-    times = None
-    if account.time:
-        times = read_times(cells[list(account.time)], account)
-        times = times.rename(times.name if times.name == SECONDS else account.time[0] or None)
-        cells = cells.drop(columns=list(account.time))
-        account.keys = find_keys(cells, times, account)
-    elif account.keys:
-        raise ValueError(
-            f"it has series named by {listing(account.keys)} but no times; name them with --time"
-        )
-    elif column_kind([CLOCK.sub("", name) or "clock" for name in cells.columns]) == "time":
+    if not account.time:
+        return _without_times(cells, account)
+    times = read_times(cells[list(account.time)], account)
+    cells = cells.drop(columns=list(account.time))
+    account.keys = find_keys(cells, times, account)
+    numbers = _readings(cells.drop(columns=list(account.keys)), account).set_axis(times)
+    if account.keys:
+        return to_wide(chosen_measures(numbers, account), cells[list(account.keys)], account)
+    if not times.is_monotonic_increasing:
+        account.notes.append("Sorted the rows by time, oldest first.")
+    return numbers.sort_index(kind="stable")
+
+
+def _without_times(cells: pd.DataFrame, account: Account) -> pd.DataFrame:
+    if account.keys:
+        raise ValueError(f"{listing(account.keys)} names its series, but it has no times; see --time")
+    years = cells.columns.str.fullmatch(r"(19|20)\d\d").mean() > 0.5
+    if years or column_kind([CLOCK.sub("", name[:60]) or "clock" for name in cells.columns]) == "time":
         raise ValueError("the columns are named by dates; transpose the table, so that each row is a time")
-    numbers = _readings(cells.drop(columns=list(account.keys)), account)
-    if (infinite := np.isinf(numbers.to_numpy())).any():
-        where = listing(numbers.columns[infinite.any(axis=0)])
-        notes.append(f"Took {count(infinite.sum(), 'infinite value')} as empty, in {where}.")
-        numbers = numbers.mask(infinite)
-    if times is None:
-        notes.append("Found no times, so took the rows as evenly spaced and oldest first.")
-        numbers = _without_totals(numbers, notes).reset_index(drop=True)
-    elif account.keys:
-        numbers = to_wide(numbers.set_axis(times), cells[list(account.keys)], account)
-    else:
-        numbers = _oldest_first(numbers.set_axis(times), notes)
-    limits.check_size(*numbers.shape)
-    numbers.attrs = {}
+    numbers = _readings(cells, account).reset_index(drop=True)
+    account.notes.append("Found no times, so took the rows as evenly spaced and oldest first.")
+    last = numbers.iloc[-1].dropna()
+    if len(numbers) > 5 and last.any() and np.allclose(last, numbers.iloc[:-1].sum()[last.index], 1e-3, 0):
+        account.notes.append("Skipped the last row, which holds the columns' totals.")
+        return numbers.iloc[:-1]
     return numbers
 
 
@@ -67,7 +64,7 @@ def unindex(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         if isinstance(values, pd.TimedeltaIndex):
             values, name = values.total_seconds(), "time"
         counts = is_any_real_numeric_dtype(values.dtype)
-        wanted = is_time_name(name) or frame.index.nlevels > 1 or name in (reading.time or ()) + reading.keys
+        wanted = TIME_NAME.fullmatch(str(name)) or frame.index.nlevels > 1 or name in reading.named
         if not counts or (name is not None and wanted):
             cells.insert(0, "index" if name is None else str(name), values, allow_duplicates=True)
     for i, dtype in enumerate(cells.dtypes):
@@ -80,15 +77,11 @@ def unindex(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
 
 def _distinct(names: pd.Index) -> list[str]:
     """Names without outer spaces. A second `a` becomes `a (2)`."""
-    seen: Counter[str] = Counter()
-    distinct = []
-    for name in (str(name).strip() for name in names):
-        while seen[name]:
-            seen[name] += 1
-            name = f"{name} ({seen[name]})"
-        seen[name] += 1
-        distinct.append(name)
-    return distinct
+    stripped = pd.Series(names.astype(str)).str.strip()
+    while stripped.duplicated().any():
+        number = stripped.groupby(stripped).cumcount() + 1
+        stripped = stripped.where(number == 1, stripped + " (" + number.astype(str) + ")")
+    return list(stripped)
 
 
 def _readings(cells: pd.DataFrame, account: Account) -> pd.DataFrame:
@@ -100,27 +93,8 @@ def _readings(cells: pd.DataFrame, account: Account) -> pd.DataFrame:
     flags = cells.select_dtypes(bool).columns.intersection(account.reading.variables)
     cells = cells.mask(cells.isin(account.reading.missing)) if account.reading.missing else cells
     numbers = to_numbers(cells.astype(dict.fromkeys(flags, float)) if len(flags) else cells, account.reading)
-    text = cells.columns.difference(numbers.columns, sort=False)
-    account.leave_out(text, "not numbers")
+    account.leave_out(cells.columns.difference(numbers.columns, sort=False), "not numbers")
     if numbers.shape[1] == 0:
-        raise ValueError(
-            "no column holds numbers" + (f"; these hold text: {listing(text)}" if len(text) else "")
-        )
+        raise ValueError(f"no column holds numbers. {' '.join(account.notes)}")
+    numbers.attrs = {}
     return numbers
-
-
-def _without_totals(numbers: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    last = numbers.iloc[-1].dropna()
-    if len(numbers) > 5 and last.any() and np.allclose(last, numbers.iloc[:-1].sum()[last.index], 1e-3, 0):
-        notes.append("Skipped the last row, which holds the columns' totals.")
-        return numbers.iloc[:-1]
-    return numbers
-
-
-def _oldest_first(numbers: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    if numbers.index.is_monotonic_increasing:
-        return numbers
-    notes.append("Sorted the rows by time, oldest first.")
-    return (numbers.iloc[::-1] if numbers.index.is_monotonic_decreasing else numbers).sort_index(
-        kind="stable"
-    )
