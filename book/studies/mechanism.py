@@ -3,7 +3,7 @@
 `python mechanism.py linear` fits a linear forecaster to the minimum of each loss,
 on a GPU if there is one. `python mechanism.py averaging` trains the compact
 network on the CPU, with and without averaging its weights. Each writes a record
-under results/mechanism. All cells of design.toml run, in all three folds. A second
+under results/mechanism. Every design set runs, in three folds. A second
 call goes on from the data sets that the record has.
 
 The split of CvLoss's gain is fixed here, before the fits:
@@ -34,15 +34,15 @@ from cvloss_ref.objectives.efficient_candidates import (
     predict_volatility,
 )
 from cvloss_ref.study.hardware import pick_device
-from cvloss_ref.study.spec import read_spec
 from cvloss_ref.theory.exact_fits import SharedLinear
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 HERE = Path(__file__).parent
-HORIZONS = {
-    cell.source: cell.horizon for cell in read_spec(HERE / "design.toml").cells
-}
+HORIZONS = dict.fromkeys(
+    ["etth1", "etth2", "ettm1", "ettm2", "weather", "exchange"], 96
+)
+HORIZONS |= {"appliances": 24, "eia": 24, "pems08": 24, "pemsd7m": 12}
 LOOKBACK, FOLDS, ALPHA, WINDOWS = 96, 3, 0.8, 16384
 PENALTIES = [0, 1e-4, 1e-3, 1e-2, 0.03, 0.1, 0.3, 1, 3]
 
