@@ -16,6 +16,14 @@ _ARMS = {
     "mae": ("MAE", ORANGE),
     "cvloss-shuffled": ("CvLoss, shuffled", GREEN),
     "axes": ("Residual axes", RED),
+    "crps": ("CRPS alone", GREY),
+    "cvscore": ("CvScore", BLUE),
+    "no-total": ("CvScore, no total term", SKY),
+    "cvscore-shuffled": ("CvScore, shuffled", GREEN),
+    "energy": ("Energy score", ORANGE),
+    "variogram": ("Variogram score", PINK),
+    "gaussian": ("Gaussian likelihood", BLACK),
+    "crps-copula": ("CRPS, then a copula", RED),
     "cvloss-squared": ("CvLoss, squared", SKY),
 }
 

@@ -40,11 +40,15 @@ def test_the_readmes_loop_runs_from_an_installed_package(package, tmp_path):
     data = [path for path in (ROOT / "cvloss_ref").rglob("*.*") if path.suffix in (".csv", ".xz", ".html")]
     assert data and all((site / path.relative_to(ROOT)).exists() for path in data)
 
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
+    example, with_samples = re.findall(
+        r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL
+    )
     assert len([line for line in example.splitlines() if line]) <= 10
-    checks = f"import cvloss_ref\nassert cvloss_ref.__file__.startswith({str(site)!r})\nassert loss < 0.05"
+    checks = f"import cvloss_ref\nassert cvloss_ref.__file__.startswith({str(site)!r})\nassert loss < 0.05 and score > 0"
     environment = os.environ | {"PYTHONPATH": str(site)}
-    subprocess.run([sys.executable, "-c", example + checks], cwd=tmp_path, env=environment, check=True)
+    subprocess.run(
+        [sys.executable, "-c", example + with_samples + checks], cwd=tmp_path, env=environment, check=True
+    )
 
 
 def test_help_loads_nothing_heavy():
