@@ -61,6 +61,7 @@ class SampleHead(nn.Module):
                 f"[batch, steps, variables], and got {tuple(history.shape)} and {tuple(forecast.shape)}"
             )
         x, mean, scale = standardise(history)
+        assert isinstance(mean, Tensor) and isinstance(scale, Tensor)
         unit = scale + 0.1  # a series that has been flat can still move
         ahead = (forecast.detach().mT - mean) / unit
         recent = x[..., -_RECENT:].diff().abs().mean(-1, True)
