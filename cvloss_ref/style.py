@@ -25,6 +25,8 @@ _ARMS = {
     "gaussian": ("Gaussian likelihood", BLACK),
     "crps-copula": ("CRPS, then a copula", RED),
     "cvloss-squared": ("CvLoss, squared", SKY),
+    "cvloss-flipped": ("CvLoss, flipped", SKY),
+    "efficient": ("Efficient", PINK),
 }
 
 

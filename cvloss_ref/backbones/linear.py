@@ -70,7 +70,8 @@ class Linear(Backbone):
         batch = windows[_spread_out(len(windows), _SAMPLE_VALUES // values).to(inputs.device)]
         residuals = batch.target - self._from_own_past(batch.history, self.shrinkage * self.solution).values
         self.inputs = inputs
-        targets = (residuals * batch.mask).mT.flatten(1)
+        assert batch.mask is not None
+        targets = residuals.where(batch.mask, 0.0).mT.flatten(1)
         self.input_weights = ridge(self._input_features(batch.history), targets).weights
 
     def _input_features(self, history: Tensor) -> Tensor:

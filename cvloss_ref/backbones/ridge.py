@@ -46,7 +46,6 @@ def ridge(features: Tensor, targets: Tensor) -> Ridge:
 
     variances, axes = torch.linalg.eigh(gram)
     variances = variances.clamp(min=0)
-    floored = variances + penalties[0] / 10
-    whitening = axes / floored.sqrt()
+    whitening = axes * variances.sqrt() / (variances + penalties[0] / 10)  # 0 along an axis with no variance
     shrinkage = variances / (variances + penalties[errors.argmin()])
     return Ridge(*(x.to(features).contiguous() for x in (whitening, whitening.T @ cross, shrinkage[:, None])))

@@ -120,11 +120,10 @@ def train_on_all_rows(
     series: Series, run: Mapping[str, Any], settings: Mapping[str, Any], device: str
 ) -> Forecaster:
     """Train a run again with no rows held out, for as many epochs as served it best."""
-    if run["status"] != "ok":
-        raise ValueError(f"training with {run['loss']} diverged; look for extreme values in the data")
     whole, horizon = series.all_rows(), int(run["horizon"])
     task = (run["backbone"], horizon, run["loss"], run["options"])
-    best = {"epochs": int(np.argmin(run["val_curve"])) + 1, "patience": 0} if settings["patience"] else {}
+    curve = np.nan_to_num(np.array(run["val_curve"], float), nan=np.inf)
+    best = {"epochs": int(curve.argmin()) + 1, "patience": 0} if settings["patience"] else {}
     outcome = fit(
         _with_spare_rows(whole, horizon), *task, seed=int(run["seed"]), device=device, **{**settings, **best}
     )

@@ -151,7 +151,7 @@ def verdict_sentence(result: "Comparison") -> str:
     if result.verdict != "cannot tell":
         return f"CvLoss {result.verdict}: its gain over MSE is {_size(gain)}."
     if gain["periods"] < FEWEST_PERIODS:
-        reason = f"A verdict needs {FEWEST_PERIODS} test periods, so more rows or a shorter horizon."
+        reason = f"A verdict needs {FEWEST_PERIODS} test periods: give more rows, or a shorter horizon."
     elif abs(gain["gain"]) < SMALLEST_GAIN:
         reason = f"A difference below {SMALLEST_GAIN}% is not worth acting on."
     else:

@@ -13,7 +13,7 @@ from cvloss_ref.backbones.linear import Linear
 from cvloss_ref.backbones.ridge import ridge
 from cvloss_ref.data import Series, load
 from cvloss_ref.objectives import OBJECTIVES
-from cvloss_ref.study import fit, score
+from cvloss_ref.study import fit, run_study, score
 
 
 def prepared(series, lookback, horizon):
@@ -94,3 +94,17 @@ def test_rows_with_no_noise_are_forecast_exactly(values):
     assert (
         fit(Series.from_frame(pd.DataFrame(values), "x"), "linear", 5, "cvloss", lookback=24).test_mse < 1e-5
     )
+
+
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif("not torch.cuda.is_available()"))]
+)
+def test_a_stack_gives_what_single_runs_on_a_cpu_do(house, tmp_path, device):
+    series, settings = replace(house, inputs=house.columns[-1:]), {"epoch_steps": 30}
+    spec = {"datasets": [series], "backbones": ["linear"], "lookback": 12, "horizons": [4], "seeds": [2020]}
+    spec |= {"settings": settings, "arms": {"mse": {}, "cvloss": {"alpha": 0.8}}}
+    for run in run_study(spec, tmp_path, device=device, workers=1, progress=False).itertuples():
+        alone = fit(series, "linear", 4, run.loss, run.options, lookback=12, **settings)
+        assert run.stack == 2 and run.test_mse == pytest.approx(
+            alone.test_mse, rel=2e-3 if device == "cuda" else 1e-4
+        )

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from markupsafe import Markup
 
 from cvloss_ref import CvLoss
 from cvloss_ref.backbones import BACKBONES
@@ -165,8 +166,8 @@ def test_the_command(brief, frame, tmp_path, capsys):
     assert [label for label in files if files[label].exists()] == ["Errors", "Forecast", "Model", "Report"]
     forecast = pd.read_csv(files["Forecast"], index_col="when")
     assert (forecast.index[0], forecast.shape, list(forecast)) == ("2024-01-17 16:00:00", (5, 2), ["a", "b"])
-    again = re.search('id="command">(.*)</pre>', files["Report"].read_text("utf-8"))[1].replace("&#39;", "'")
-    parsed = vars(build_parser().parse_args(shlex.split(again)[1:]))
+    again = re.search('id="command">(.*)</pre>', files["Report"].read_text("utf-8"))[1]
+    parsed = vars(build_parser().parse_args(shlex.split(Markup(again).striptags())[1:]))
     assert parsed | {"losses": ["mae"]} == vars(
         build_parser().parse_args(["compare", str(path), *options.split()])
     )

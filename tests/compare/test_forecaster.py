@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import torch
 
-from cvloss_ref.backbones import BACKBONES
+from cvloss_ref.compare import recipe
 
 
 def test_it_forecasts_in_the_datas_units_at_the_next_times(result):
@@ -65,8 +65,9 @@ def test_names_stay_text_in_the_csv_files(result):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("backbone", sorted(set(BACKBONES) - {"linear"}))
-def test_any_backbone_is_kept(quick, frame, tmp_path, backbone):
+@pytest.mark.parametrize("backbone", ["compact", "itransformer", "tqnet"])
+def test_a_network_is_kept_with_the_arguments_that_it_reads(quick, frame, tmp_path, monkeypatch, backbone):
+    monkeypatch.setattr(recipe, "ALPHAS", [0.5])
     result = quick(frame[:150], backbone=backbone, lookback=32, horizon=8, folds=1, losses=[], out=tmp_path)
     extra = {"about.json": ""}
     model = torch.export.load(result.report.with_suffix(".pt2"), extra_files=extra).module()

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from markupsafe import escape
+from markupsafe import Markup
 
 from cvloss_ref.compare import wording
 
@@ -46,7 +46,8 @@ def test_it_says_what_was_compared_on_what_and_what_to_do(html, result):
         "a penalty on the differences",
     ]
     wanted += [*result.periods.map(wording.percent).to_numpy().flat, wording.number(result.errors.iloc[0, 0])]
-    assert [text for text in wanted if escape(text) not in html] == []
+    shown = Markup(html).striptags()
+    assert [text for text in wanted if text not in shown] == []
     assert "beside" not in html
 
 
