@@ -16,6 +16,8 @@ USUAL_FOLDS = 5
 FIRST_SEED = 2020
 #: Factors on a backbone's learning rate, chosen on the MSE arm. DLinear's own, 1e-4, undertrains it.
 LEARNING_RATES = {"dlinear": [10, 25, 60], "borrowed": [0.3, 1, 3]}
+#: These forecast each variable from its own past alone.
+BLIND_TO_INPUTS = ("dlinear", "patchtst", "cfpt", "pdf")
 
 # The steps that a network gets, however short the series. With few variables a step teaches less and costs less.
 _FEWEST_STEPS, _MOST_STEPS, _STEPS_TIMES_VARIABLES = 800, 2200, 20_000

@@ -68,9 +68,14 @@ def compare(
     arms, found = recipe.arms_for(losses), pick_device(device)
     series, notes = as_series(data, lookback=lookback, horizon=horizon, **reading)
     periods, later_notes = recipe.periods(series, folds, lookback, horizon)
+    notes += later_notes
+    if series.inputs and backbone in recipe.BLIND_TO_INPUTS:
+        notes.append(
+            f"The inputs have no effect, as {backbone} forecasts each variable from its own past alone."
+        )
     naive = naive_runs(periods, lookback, horizon)
     if progress:
-        print(wording.what_was_read(periods, notes + later_notes), end="\n\n", flush=True)
+        print(wording.what_was_read(periods, notes), end="\n\n", flush=True)
 
     options = {"horizon": horizon, "lookback": lookback, "backbone": backbone}
     options |= {"losses": list(arms), "folds": len(periods), "seeds": seeds}
@@ -94,7 +99,7 @@ def compare(
         raise ValueError(f"{len(failed)} runs failed, the first with {failed['error'].iloc[0]}")
     result = Comparison(
         folds=periods,
-        notes=notes + later_notes,
+        notes=notes,
         runs=with_choices(runs, arms),
         naive=naive,
         command=wording.command(

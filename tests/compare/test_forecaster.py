@@ -75,3 +75,15 @@ def test_a_network_is_kept_with_the_arguments_that_it_reads(quick, frame, tmp_pa
     given = dict(zip(["history", "calendar", "start"], given, strict=True))
     values = model(*(given[name] for name in json.loads(extra["about.json"])["arguments"]))
     np.testing.assert_allclose(values, result.model.forecast(frame[100:150]), rtol=1e-4)
+
+
+def test_inputs_that_a_backbone_cannot_use_draw_a_note(quick, frame, monkeypatch):
+    monkeypatch.setattr(recipe, "ALPHAS", [0.5])
+    result = quick(frame, backbone="dlinear", inputs="c", folds=1, losses=[])
+    assert result.notes[-1].startswith("The inputs have no effect")
+    assert result.model.forecast(frame.assign(c=0.0)).equals(result.model.forecast(frame))
+    assert (
+        result.settings["learning_rate"]
+        == result.finals("cvloss")["settings"].iloc[0]["learning_rate"]
+        > 1e-4
+    )
