@@ -1,5 +1,6 @@
 """What the chapters that read run records share."""
 
+import base64
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +13,13 @@ from myst_nb import glue
 
 from cvloss_ref.backbones import BACKBONES
 from cvloss_ref.data import DATASETS
-from cvloss_ref.study import CELL, load_results, median_interval, paired_gains
+from cvloss_ref.study import (
+    CELL,
+    load_results,
+    mean_interval,
+    median_interval,
+    paired_gains,
+)
 from cvloss_ref.style import BLACK, arm_color
 
 BOOK = Path(__file__).parents[1]
@@ -36,6 +43,22 @@ def gains(
     return paired_gains(results, baseline, metric).pivot_table(
         "gain", CELL, "objective", sort=False
     )
+
+
+def source_name(dataset: str) -> str:
+    """Where a data set comes from, with its number of variables. The four ETT sets are one source."""
+    about = DATASETS[dataset]
+    return f"{'ETT' if dataset.startswith('ett') else about.label} ({about.variables})"
+
+
+def by_source(cells: pd.DataFrame) -> pd.DataFrame:
+    """The mean over each source's cells of a table from `gains`, the narrowest source first."""
+    datasets = cells.index.get_level_values("dataset")
+    order = sorted(
+        set(datasets), key=lambda name: (DATASETS[name].variables, name)
+    )
+    means = cells.groupby(datasets.map(source_name)).mean()
+    return means.loc[list(dict.fromkeys(map(source_name, order)))]
 
 
 def step_costs() -> pd.DataFrame:
@@ -68,6 +91,12 @@ def interval(values: pd.Series) -> str:
     return " to ".join(map(number, median_interval(values)))
 
 
+def mean_and_interval(values: pd.Series) -> str:
+    """The mean, with its 95% t interval in brackets."""
+    found = mean_interval(values)
+    return f"{number(values.mean())} ({number(found['low'])} to {number(found['high'])})"
+
+
 def say(prefix: str, digits: int = 2, **values: object) -> None:
     """Hand numbers to the prose."""
     for name, value in values.items():
@@ -90,6 +119,24 @@ def show(table: pd.DataFrame, digits: int = 2) -> HTML:
     )
     return HTML(
         text.to_html(index=False, border=0, justify="left", classes="table")
+    )
+
+
+def download(table: pd.DataFrame, name: str) -> HTML:
+    """A link that saves a table as CSV."""
+    text = base64.b64encode(
+        table.to_csv(index=False, float_format="%.6g").encode()
+    ).decode()
+    return HTML(
+        f'<p><a download="{name}" href="data:text/csv;base64,{text}">Download {name}</a></p>'
+    )
+
+
+def folded(title: str, content: HTML, after: HTML | None = None) -> HTML:
+    """Content that opens from its title, with more below it that is always shown."""
+    rest = after.data if after else ""
+    return HTML(
+        f"<details><summary>{title}</summary>{content.data}</details>{rest}"
     )
 
 
