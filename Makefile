@@ -1,12 +1,22 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 # Notebooks start their kernel by name, so the environment must come first on the path.
-export PATH := $(CURDIR)/$(BIN):$(PATH)
+export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: book test test-slow lint install
+TORCH := $(shell grep '^torch==' requirements.txt)
+CPU_INDEX ?= https://download.pytorch.org/whl/cpu
+PIP_CPU := $(BIN)/pip install --quiet --no-deps --retries 0 --timeout 10 '$(TORCH)+cpu'
+
+.PHONY: book pages test test-slow lint install torch
 
 book: install
 	rm -rf _build
+	$(MAKE) pages
+
+# Runs only the chapters whose own code has changed. It does not notice a change to the package or the records.
+pages: install
+	rm -rf _build/.doctrees _build/html
 	$(BIN)/jupyter-book build . --warningiserror --nitpick --keep-going
 
 test: install
@@ -21,9 +31,23 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-install: .venv/installed
+install: $(VENV)/installed
 
-.venv/installed: requirements.txt pyproject.toml
-	$(PYTHON) -m venv .venv
+$(VENV)/installed: requirements.txt pyproject.toml
+	$(MAKE) torch
 	$(BIN)/pip install -r requirements.txt
 	touch $@
+
+# On Linux, PyPI's torch brings gigabytes of CUDA. With no NVIDIA GPU, look for the CPU build first: where pip
+# looks anyway, then in PyTorch's own index. If neither has it, requirements.txt installs PyPI's.
+torch: $(BIN)/pip
+	@if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
+		echo "No NVIDIA GPU: installing the CPU build of $(TORCH)."; \
+		$(PIP_CPU) 2>/dev/null || $(PIP_CPU) --index-url $(CPU_INDEX) || \
+		echo "The CPU build cannot be had, so the larger one with CUDA will be installed."; \
+	fi
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || \
+		{ echo "The pinned packages need Python 3.11 to 3.14. Name one, as in: make book PYTHON=python3.13"; exit 1; }
+	$(PYTHON) -m venv $(VENV)
