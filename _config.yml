@@ -4,8 +4,8 @@ copyright: "2027"
 only_build_toc_files: true
 exclude_patterns: [".*", ".*/**", "build", "dist", "_build"]
 execute:
-  # The cache does not see changes to the package, so every build runs every chapter.
-  execute_notebooks: force
+  # _extensions/run_chapters.py runs them instead, side by side.
+  execute_notebooks: "off"
   timeout: 400
   stderr_output: error
 bibtex_bibfiles: [book/refs.bib]
@@ -18,10 +18,18 @@ sphinx:
     - sphinx_exercise
     - sphinx.ext.autodoc
     - sphinx.ext.napoleon
+  local_extensions:
+    run_chapters: _extensions
+    downloads: _extensions
+    docstrings: _extensions
   config:
-    nb_execution_raise_on_error: true
+    # A solution's title opens it, so it must hold no link.
+    exercise_style: solution_follow_exercise
+    # The copy button leaves out prompts and output.
+    copybutton_exclude: ".linenos, .gp, .go"
     nb_merge_streams: true
     autodoc_typehints: none
+    napoleon_attr_annotations: false
     autodoc_member_order: bysource
     default_role: code
     bibtex_reference_style: author_year

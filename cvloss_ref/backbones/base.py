@@ -26,12 +26,18 @@ class Shape:
 class Forecast(NamedTuple):
     """A forecast, with what some objectives need beside it."""
 
-    values: Tensor  # [batch, T, D]
-    features: Tensor | None = None  # [batch, D, F], the input of the output layer
-    scale: Tensor | float = 1.0  # [batch, D, 1], the factor on that layer's output
-    penalty: Tensor | float = 0.0  # the model's own loss, added to any objective
-    samples: Tensor | None = None  # [M, batch, T, D], from a model that draws its forecasts
-    gaussian: Tensor | None = None  # [batch, 3T + K, D], the packed parameters of a `SampleHead`
+    #: The forecast, `[batch, T, D]`.
+    values: Tensor
+    #: The input of the output layer, `[batch, D, F]`.
+    features: Tensor | None = None
+    #: The factor on that layer's output, `[batch, D, 1]`.
+    scale: Tensor | float = 1.0
+    #: The model's own loss, which is added to any objective.
+    penalty: Tensor | float = 0.0
+    #: The samples of a model that draws its forecasts, `[M, batch, T, D]`.
+    samples: Tensor | None = None
+    #: The packed parameters of a `SampleHead`, `[batch, 3T + K, D]`.
+    gaussian: Tensor | None = None
 
 
 class Backbone(nn.Module):

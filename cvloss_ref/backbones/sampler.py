@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Sampler(Backbone):
-    """A backbone with a :class:`SampleHead` on it. The two train together.
+    """A backbone with a :class:`.SampleHead` on it. The two train together.
 
     Args:
         shape: The sizes of the task.

@@ -9,11 +9,16 @@ from torch import Tensor
 class Batch(NamedTuple):
     """Some windows. A model sees the first three fields, an objective the last two."""
 
-    history: Tensor  # [batch, lookback, D]
-    calendar: Tensor  # [batch, lookback, 4], or [batch, lookback, 0] for a series without times
-    start: Tensor  # [batch], the row at which each forecast starts
-    target: Tensor  # [batch, horizon, D]
-    mask: Tensor | None  # like `target`, true at observed targets; None if that is everywhere
+    #: The rows before each forecast, `[batch, lookback, D]`.
+    history: Tensor
+    #: Their times, `[batch, lookback, 4]`, or `[batch, lookback, 0]` for a series without times.
+    calendar: Tensor
+    #: The row at which each forecast starts, `[batch]`.
+    start: Tensor
+    #: The rows to forecast, `[batch, horizon, D]`.
+    target: Tensor
+    #: True where `target` was observed, or None if that is everywhere.
+    mask: Tensor | None
 
 
 @dataclass(frozen=True, eq=False)
