@@ -46,8 +46,8 @@ CASES = (
     Case("itransformer", "ecl", 321, 96, 16),
     Case("timefilter", "pems08", 170, 12, 16),
     Case("timefilter", "pems03", 358, 24, 16),
-    Case("patchtst", "ecl", 170, 96, 4),
-    Case("patchtst", "traffic", 321, 192, 4),
+    Case("patchtst", "ecl", 170, 96, 3),
+    Case("patchtst", "traffic", 207, 192, 4),
 )
 #: On fewer rows than PEMS08 has, split in the same proportions. It includes the scoring that follows each epoch.
 EPOCH = Case("tqnet", "pems08", 170, 12, 32, "epoch")
