@@ -1,5 +1,7 @@
 """TQNet (Lin et al., 2025): learned periodic queries attend over the variables, and a small MLP forecasts."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -50,7 +52,8 @@ class TQNet(Backbone):
         # The MLP's first layer follows the embedding directly. As one layer, the two read the window, which is
         # much shorter than its embedding is wide.
         first, *rest = self.mlp
-        hidden = linear(x, first.weight @ self.embed.weight, first(self.embed.bias))
+        weight = cast(Linear, first).weight @ self.embed.weight
+        hidden = linear(x, weight, first(self.embed.bias))
         for layer in rest:
             hidden = layer(hidden)
         features = self.dropout(self.embed(x) + hidden)

@@ -145,7 +145,7 @@ class _Weigh(Function):
 
     @staticmethod
     def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
-        scores, *rest = *ctx.saved_tensors, *ctx.options
+        scores, *rest = ctx.saved_tensors + ctx.options
         if torch.is_grad_enabled():
             (slope,) = torch.func.vjp(lambda x: portable.edge_weights(x, *rest), scores)[1](slope)
         else:
