@@ -24,6 +24,7 @@ parts:
       - file: book/use/own-data
       - file: book/use/files
       - file: book/use/studies
+      - file: book/evidence/trainer-speed
       - file: book/use/reference
       - file: book/use/develop
   - caption: Appendix
