@@ -138,10 +138,14 @@ def test_a_backbones_baseline_is_within_2_per_cent_of_the_authors_log(backbone):
 
 def test_the_readmes_figures_are_those_of_the_records():
     results = load_results(BOOK / "studies/replication.toml", BOOK / "results")
-    summary = summarise(paired_gains(results[results.complete]))
+    gains = paired_gains(results[results.complete])
+    summary = summarise(
+        gains.replace({"dataset": {"^ett.*": "ett"}}, regex=True).assign(lookback=gains.dataset)
+    )
     figures = [
         f"Over {summary.cells.cvloss} ",
-        *(f"{x:.2f}%" for x in [*summary["median"], summary["mean"].cvloss]),
+        *(f"{x:.2f}%" for x in [summary["median"].cvloss, *summary.dataset_mean]),
+        f"{summary.dataset_low.cvloss:.2f} to {summary.dataset_high.cvloss:.2f}".replace("-", "−"),
     ]
     for record in bench.read_records(BOOK / "results/bench"):
         ms = {
