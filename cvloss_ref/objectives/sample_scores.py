@@ -87,7 +87,7 @@ class JointScore(Objective):
 class CrossVariableScore(JointScore):
     """`CvScore`. Of the weight α, the share `total` goes to the CRPS of the mean and the rest to the pair term."""
 
-    def __init__(self, alpha: float = 0.5, total: float = 0.5) -> None:
+    def __init__(self, alpha: float = 0.7, total: float = 0.15) -> None:
         super().__init__(alpha)
         self.total = number("total", total, high=1, zero=True)
 
@@ -117,7 +117,7 @@ class ShuffledScore(CrossVariableScore):
 class Energy(JointScore):
     """(1 − α)·CRPS + α·(the energy score of each step's variables, over √D)."""
 
-    def __init__(self, alpha: float = 0.5) -> None:
+    def __init__(self, alpha: float = 0.25) -> None:
         super().__init__(alpha)
 
     def term(self, samples: Tensor, target: Tensor, mask: Tensor | None) -> Tensor:
@@ -129,7 +129,7 @@ class Variogram(JointScore):
 
     seeded = True
 
-    def __init__(self, alpha: float = 0.5, partners: int = 4) -> None:
+    def __init__(self, alpha: float = 0.6, partners: int = 4) -> None:
         super().__init__(alpha)
         self.partners = integer("partners", partners)
 

@@ -25,6 +25,7 @@ class CvScore(nn.Module):
     It is a weighted sum of three CRPSs: that of each variable, that of the difference between two variables, and
     that of the mean over variables, which is their total up to a factor. Samples must be drawn independently, and
     the variables must be on a common scale. With a mask, the mean is over the variables that were observed.
+    The default weights were chosen on the validation rows of seven data sets.
 
     Args:
         marginal: The weight of each variable's CRPS.
@@ -45,9 +46,9 @@ class CvScore(nn.Module):
     def __init__(
         self,
         *,
-        marginal: float = 0.5,
-        pair: float = 0.25,
-        total: float = 0.25,
+        marginal: float = 0.3,
+        pair: float = 0.595,
+        total: float = 0.105,
         patches: int | None = None,
         patch_len: int | None = None,
         graph: str | Graph = "sync",
