@@ -1,5 +1,7 @@
 """MSE plus an absolute term whose weight a linear forecaster has tried out on the training rows."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -28,7 +30,7 @@ def _sum_of_squares(rows: Tensor) -> Tensor:
 class Efficient(Objective):
     """MSE plus the sizes of the residual's parts, with a weight that is tried out on the training rows."""
 
-    fitted_buffers = ("across", "along", "floor", "gauge", "odds", "gains")
+    fitted_buffers: ClassVar[tuple[str, ...]] = ("across", "along", "floor", "gauge", "odds", "gains")
     alpha: Tensor
     across: Tensor  # [D, K], the leading axes across variables
     along: Tensor  # [T, K], the leading axes along time, each as long as the root of the share taken off it
