@@ -7,6 +7,7 @@ from cvloss_ref.objectives.controls import Mae, Mse, MsePlusMae
 from cvloss_ref.objectives.cross_variable import CrossVariable, Flipped, LearnedWeights, Shuffled
 from cvloss_ref.objectives.custom import Custom
 from cvloss_ref.objectives.dbloss import DBLoss
+from cvloss_ref.objectives.efficient import Efficient
 from cvloss_ref.objectives.efficient_candidates import EfficientCandidate
 from cvloss_ref.objectives.fredf import FreDF
 from cvloss_ref.objectives.neighbours import Neighbours
@@ -36,6 +37,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "soft-dtw": SoftDTW,
     "axes": Axes,
     "candidate": Candidate,
+    "efficient": Efficient,
     "efficient-candidate": EfficientCandidate,
     "crps": sample_scores.Crps,
     "crps-copula": sample_scores.CrpsWithCopula,

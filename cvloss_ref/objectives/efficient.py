@@ -12,7 +12,7 @@ from cvloss_ref.options import integer, number
 
 ODDS = tuple(2.0**power for power in range(-6, 4))  # of the term against MSE, that the pilot tries
 _TIME_AXES = 8
-_FLOOR = 1e-4  # of the pilot's mean squared error: below it the term turns from absolute to squared
+_FLOOR = 1e-4  # of the parts' mean sum of squares: below it the term turns from absolute to squared
 
 
 def _principal(values: Tensor) -> tuple[Tensor, Tensor]:
@@ -28,18 +28,34 @@ def _sum_of_squares(rows: Tensor) -> Tensor:
 
 
 class Efficient(Objective):
-    """MSE plus the sizes of the residual's parts, with a weight that is tried out on the training rows."""
+    """MSE plus an absolute term, whose weight is tried out on the training rows.
+
+    The term splits a window's residual into its coordinates on the leading axes across variables, and what
+    those leave of each variable. It damps each part's slow movements, and adds up the parts' lengths over the
+    horizon. So a volatile part pulls no harder than a calm one, and no direction is left out.
+
+    ``fit`` takes the axes from the residuals of a linear *pilot* forecaster. It then refits the pilot at odds
+    of term to MSE from 1/64 to 8, and keeps as ``odds`` those that do best on held-out stretches of the
+    training rows. ``gains`` has the share of the pilot's error that each saved.
+
+    Args:
+        alpha: The odds in training are ``odds``·α/(1 − α). So 0 is plain MSE, 0.5 is the pilot's choice, the
+            default is a third of that, and 1 is the term alone.
+        axes: The most axes across variables.
+        whiten: From 0 to 1. The 8 leading axes along time are divided by this power of their deviation,
+            relative to the other axes. A model that is far from trained learns slow movements sooner at 0.
+    """
 
     fitted_buffers: ClassVar[tuple[str, ...]] = ("across", "along", "floor", "gauge", "odds", "gains")
     alpha: Tensor
     across: Tensor  # [D, K], the leading axes across variables
-    along: Tensor  # [T, K], the leading axes along time, each as long as the root of the share taken off it
+    along: Tensor  # [T, K], the leading axes along time, scaled so that I − along·alongᵀ damps them
     floor: Tensor  # added to each part's sum of squares
     gauge: Tensor  # the factor that makes the term pull as hard as MSE on the pilot's residuals
     odds: Tensor  # of the term against MSE, when alpha is 0.5
     gains: Tensor  # the pilot's held-out gain at each of `ODDS`, as a share of its error
 
-    def __init__(self, alpha: float = 0.5, axes: int = 8, whiten: float = 0.5) -> None:
+    def __init__(self, alpha: float = 0.25, axes: int = 8, whiten: float = 0.5) -> None:
         super().__init__()
         self.register_buffer("alpha", torch.tensor(number("alpha", alpha, high=1, zero=True)))
         self.axes, self.whiten = integer("axes", axes, low=0), number("whiten", whiten, high=1, zero=True)

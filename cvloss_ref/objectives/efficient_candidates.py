@@ -35,7 +35,7 @@ def predict_volatility(history: Tensor, fitted: Tensor) -> Tensor:
 
 
 class EfficientCandidate(Efficient):
-    """The family that ``Efficient`` was chosen from.
+    """The family that ``Efficient`` was chosen from. It takes that loss's options, with α = 0.5, and three more.
 
     Args:
         pilot: False fixes the odds at 1, so that ``alpha`` is the term's share of the loss.

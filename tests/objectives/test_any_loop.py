@@ -22,7 +22,16 @@ HISTORY, TARGET = ROWS.unfold(0, LOOKBACK + HORIZON, 1)[:5].mT.split([LOOKBACK, 
 PREDICTION = HISTORY[:, -1:].expand_as(TARGET) + ROWS[:HORIZON] / 3
 MODEL = torch.nn.Conv1d(LOOKBACK, HORIZON, 1)
 NAMES = [name for name, make in OBJECTIVES.items() if not (make.uses_samples or make.uses_gaussian)]
-NEED_DATA = ["time-o1", "qdf", "patchwise", "axes", "candidate", "cvloss-neighbours", "removed-targets"]
+NEED_DATA = [
+    "efficient",
+    "time-o1",
+    "qdf",
+    "patchwise",
+    "axes",
+    "candidate",
+    "cvloss-neighbours",
+    "removed-targets",
+]
 NEED_NOTHING = ["mse", "mae", "mse+mae", "fredf", "dbloss", "cvloss"]
 NEED_NOTHING += [f"cvloss-{kind}" for kind in ("shuffled", "flipped", "learned", "with-rival")]
 

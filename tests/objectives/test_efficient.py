@@ -142,8 +142,9 @@ def test_the_history_predicts_each_windows_variance():
 def test_the_candidates_reduce_to_the_loss_and_to_mae():
     prediction, target, _ = batch()
     history = {"history": target[:, :8]}
-    loss = Efficient(axes=3, whiten=0.5).fit(rows_of(), **SIZES)
-    same = EfficientCandidate(axes=3, whiten=0.5).fit(rows_of(), **SIZES)
+    loss = Efficient().fit(rows_of(), **SIZES)
+    # The arm that the design study chose is the loss at its defaults.
+    same = EfficientCandidate(alpha=0.25).fit(rows_of(), **SIZES)
     assert same(prediction, target, **history) == loss(prediction, target)
     mae = EfficientCandidate(1.0, axes=0, whiten=0, pilot=False, norm="step").fit(rows_of(), **SIZES)
     torch.testing.assert_close(
