@@ -1,22 +1,28 @@
 """Where an absolute loss's gain comes from, on the design sets.
 
-`python mechanism.py linear` fits a linear forecaster to the minimum of each loss,
-on a GPU if there is one. `python mechanism.py averaging` trains the compact
-network on the CPU, with and without averaging its weights. Each writes a record
-under results/mechanism. Every design set runs, in three folds. A second
-call goes on from the data sets that the record has.
+`python mechanism.py linear` fits a linear forecaster to the minimum of each loss.
+`averaging` trains the compact network with and without averaging its weights.
+`diagnosis` measures the training rows, of the five fresh data sets too. Each
+writes a record under results/mechanism, and a second call goes on from it.
+Every design set runs, in three folds, cut to at most 32 variables.
 
 The split of CvLoss's gain is fixed here, before the fits:
   shrinkage   its gain on raw windows, less its gain on centred ones;
   volatility  the gain of `windows`, which only weights each variable's window;
   tails       the shuffled control's gain, less that;
   graph       its own gain, less the shuffled control's.
+
+Two predictions, made before any statistic was computed or any study had run:
+  1. Over the design sets, `graph_trial` has a positive rank correlation with the
+     graph's part, and that part is negative on both road networks.
+  2. Over the five fresh data sets of broad.toml, `graph_trial` has a positive rank
+     correlation with CvLoss's lead over its shuffled control at the default α.
 """
 
 import json
 import sys
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -33,7 +39,7 @@ from cvloss_ref.objectives.efficient_candidates import (
     fit_volatility,
     predict_volatility,
 )
-from cvloss_ref.study.hardware import pick_device
+from cvloss_ref.theory.diagnosis import diagnose
 from cvloss_ref.theory.exact_fits import SharedLinear
 
 Loss = Callable[[Tensor, Tensor], Tensor]
@@ -43,7 +49,10 @@ HORIZONS = dict.fromkeys(
     ["etth1", "etth2", "ettm1", "ettm2", "weather", "exchange"], 96
 )
 HORIZONS |= {"appliances": 24, "eia": 24, "pems08": 24, "pemsd7m": 12}
-LOOKBACK, FOLDS, ALPHA, WINDOWS = 96, 3, 0.8, 16384
+FRESH = dict.fromkeys(
+    ["air-quality", "bikes", "pedestrians", "solar-tail"], 24
+) | {"smard": 96}
+LOOKBACK, FOLDS, ALPHA, WINDOWS = 96, 3, 0.8, 4096
 PENALTIES = [0, 1e-4, 1e-3, 1e-2, 0.03, 0.1, 0.3, 1, 3]
 
 
@@ -55,7 +64,7 @@ def sample(windows: Windows, among: Tensor | None = None) -> Batch:
     order = torch.randperm(
         len(index), generator=torch.Generator().manual_seed(0)
     )
-    return windows[index[order[:WINDOWS]].to(windows.target.device)]
+    return windows[index[order[:WINDOWS]]]
 
 
 def interleaved(series: Series, horizon: int) -> dict[str, Batch]:
@@ -84,7 +93,7 @@ def losses(model: SharedLinear, train: Batch) -> dict[str, Loss]:
         error.shape[2],
         generator=torch.Generator().manual_seed(0),
     )
-    shuffle = draws.argsort(0).to(error.device).expand_as(error)
+    shuffle = draws.argsort(0).expand_as(error)
     threshold = 1.345 * 1.4826 * error[:512].abs().median().item()
 
     def blend(term: Loss) -> Loss:
@@ -134,13 +143,9 @@ def linear_errors(
 
 
 def linear(series: Series, horizon: int) -> list[dict]:
-    device = pick_device()
-    mixed = {
-        name: Batch(*(x if x is None else x.to(device) for x in batch))
-        for name, batch in interleaved(series, horizon).items()
-    }
+    mixed = interleaved(series, horizon)
     ordered = {
-        split: sample(series.to(device).windows(split, LOOKBACK, horizon))
+        split: sample(series.windows(split, LOOKBACK, horizon))
         for split in ("train", "val", "test")
     }
     tasks = [
@@ -181,16 +186,24 @@ def averaging(series: Series, horizon: int) -> list[dict]:
     return rows
 
 
+def diagnosis(series: Series, horizon: int) -> list[dict]:
+    rows = series.values[: series.ends[0]]
+    if series.observed is not None:
+        rows = rows.where(series.observed[: len(rows)], torch.nan)
+    return [diagnose(rows, lookback=LOOKBACK, horizon=horizon)._asdict()]
+
+
 def measure(part: str, dataset: str) -> list[dict]:
     torch.set_num_threads(1)
-    horizon = HORIZONS[dataset]
+    horizon = (HORIZONS | FRESH)[dataset]
     folds, _ = as_folds(dataset, FOLDS, lookback=LOOKBACK, horizon=horizon)
+    if dataset in HORIZONS:
+        folds = [series.subset(min(series.variables, 32)) for series in folds]
+    parts = {"linear": linear, "averaging": averaging, "diagnosis": diagnosis}
     return [
         {"dataset": dataset, "horizon": horizon, "fold": series.fold, **row}
         for series in folds
-        for row in {"linear": linear, "averaging": averaging}[part](
-            series, horizon
-        )
+        for row in parts[part](series, horizon)
     ]
 
 
@@ -202,8 +215,9 @@ if __name__ == "__main__":
     if path.exists():
         record = json.loads(path.read_text())
     done = {row["dataset"] for row in record["rows"]}
-    left = [dataset for dataset in HORIZONS if dataset not in done]
+    datasets = HORIZONS | FRESH if part == "diagnosis" else HORIZONS
+    left = [dataset for dataset in datasets if dataset not in done]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        for rows in pool.map(partial(measure, part), left):
-            record["rows"] += rows
+        for task in as_completed(pool.submit(measure, part, x) for x in left):
+            record["rows"] += task.result()
             path.write_text(json.dumps(record) + "\n")
