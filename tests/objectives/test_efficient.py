@@ -150,3 +150,9 @@ def test_the_candidates_reduce_to_the_loss_and_to_mae():
     torch.testing.assert_close(
         mae(prediction, target, **history), mae.gauge * (prediction - target).abs().mean()
     )
+
+
+def test_the_guides_recipe_learns_the_series(run_page):
+    names = run_page("guide.md", lambda heading: heading.startswith(("A plain loop", "A loss that sets")))
+    error = names["steady"](names["history"].mT).mT - names["target"]
+    assert error.square().mean() < 0.02  # the noise alone is 0.01, and a forecast of zero scores 0.5
