@@ -25,8 +25,8 @@ sphinx:
   config:
     # A solution's title opens it, so it must hold no link.
     exercise_style: solution_follow_exercise
-    # The copy button leaves out prompts and output.
-    copybutton_exclude: ".linenos, .gp, .go"
+    # The copy button leaves out prompts, and the output that follows one.
+    copybutton_exclude: ".linenos, .gp, .gp ~ .go"
     nb_merge_streams: true
     autodoc_typehints: none
     napoleon_attr_annotations: false

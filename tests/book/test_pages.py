@@ -149,7 +149,8 @@ def faults_of(browser, path):
         for check in (SOLUTIONS, CUT, ENLARGE):
             faults += page.evaluate(check)
         copied = page.evaluate(COPIED)
-        assert len(copied) == page.locator("article div.highlight pre").count()
+        if len(copied) < page.locator("article div.highlight pre").count():
+            faults.append("copy does not run: a block copies nothing")
         faults += [f"copy does not run: {text}" for language, text in copied if not runs(language, text)]
         page.set_viewport_size({"width": 375, "height": 800})
         faults += page.evaluate(FAULTS)
