@@ -70,8 +70,8 @@ def value_and_gradient(
 
     differences = a @ to_nodes(error, length)  # [batch, E, L]
     of_node = to_nodes(of_value, length)
-    of_pair = ((a > 0) @ of_node) * ((a < 0) @ of_node)  # the product of the weights at the two ends
-    of_pair *= 1.0 if weights is None else np.asarray(weights, dtype=np.float64)[:, None]
+    of_pair: Array = ((a > 0) @ of_node) * ((a < 0) @ of_node)  # the product of the weights at the two ends
+    of_pair = of_pair * (1.0 if weights is None else np.asarray(weights, dtype=np.float64)[:, None])
     penalty, slope = {
         "l1": (np.abs(differences), np.sign(differences)),
         "l2": (differences**2, 2 * differences),

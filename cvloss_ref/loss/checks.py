@@ -29,14 +29,13 @@ def fixed_tensor(name: str, values: Any, dtype: torch.dtype | None = None) -> Te
 
 def check_inputs(prediction: Tensor, target: Tensor, mask: Tensor | None, reduction: str) -> Tensor | None:
     """Refuse tensors that are not a forecast and its target. Returns the mask as booleans."""
-    for name, tensor in (("prediction", prediction), ("target", target), ("mask", mask)):
-        if tensor is None and name == "mask":
-            continue
+    named = ("prediction", prediction), ("target", target)
+    for name, tensor in named if mask is None else (*named, ("mask", mask)):
         if not isinstance(tensor, Tensor):
             raise ValueError(f"{name} must be a tensor, not {type(tensor).__name__}: use torch.as_tensor")
-        if tensor.is_complex():
+        if tensor.dtype.is_complex:
             raise ValueError(f"{name} is complex: pass its real and imaginary parts as separate variables")
-        if tensor.shape != prediction.shape:
+        if tensor is not prediction and tensor.shape != prediction.shape:
             raise ValueError(
                 f"prediction has shape {tuple(prediction.shape)} and {name} {tuple(tensor.shape)}. "
                 "Nothing is broadcast: slice or expand them to one shape"
@@ -53,12 +52,13 @@ def check_inputs(prediction: Tensor, target: Tensor, mask: Tensor | None, reduct
                 "or in darts use cvloss_ref.integrations.darts.DartsCvLoss"
             )
         raise ValueError(message)
-    if prediction.shape[2] < 2:
+    _, horizon, variables = prediction.shape
+    if variables < 2:
         raise ValueError(
             f"the loss compares variables, so it needs at least 2, and the shape {tuple(prediction.shape)} "
-            f"has {prediction.shape[2]}: put all variables on the last axis, or use MSE for a single one"
+            f"has {variables}: put all variables on the last axis, or use MSE for a single one"
         )
-    if prediction.shape[1] == 0:
+    if horizon == 0:
         raise ValueError("the horizon is empty: expected [batch, horizon, variables] with at least one step")
     return mask if mask is None or mask.dtype == torch.bool else _as_booleans(mask.detach())
 

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from cvloss_ref.loss.groups import GROUPS, PATCH, WINDOW, edge_count
+from cvloss_ref.loss.groups import GROUPS, PATCH, WINDOW, pair_count
 from cvloss_ref.loss.modes import in_forward_mode
 from cvloss_ref.loss.ranks import signed_ranks, weighted_ranks
 
@@ -108,9 +108,7 @@ def _clear(values: Tensor, absent: Tensor | None) -> Tensor:
 def pair_counts(horizon: int, length: int, variables: int, mask: Tensor | None, graph: str) -> Tensor | int:
     """Each window's number of pairs of values, or their weight. `mask` is `observed`, if one was given."""
     if mask is None:
-        patches, extra = horizon // length, horizon % length  # `extra` positions have one more patch
-        fewer, more = (edge_count(graph, count, variables) for count in (patches, patches + 1))
-        return fewer * (length - extra) + more * extra
+        return pair_count(graph, horizon, length, variables)
     if mask.is_floating_point():
         return (mask * _neighbours(mask, graph)).sum(WINDOW, True) / 2
     twice = []

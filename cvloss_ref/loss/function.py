@@ -2,12 +2,12 @@
 
 from torch import Tensor
 
-from cvloss_ref.loss import dense, sparse
+from cvloss_ref.loss import fused, stepwise
 from cvloss_ref.loss.checks import check_choice, check_inputs
 from cvloss_ref.loss.graphs import Graph
-from cvloss_ref.loss.groups import GROUPS, WINDOW
-from cvloss_ref.loss.nodes import observed_nodes, residual, to_nodes
-from cvloss_ref.loss.weights import check_weight, with_mask
+from cvloss_ref.loss.groups import GROUPS
+from cvloss_ref.loss.nodes import Inputs, Recipe
+from cvloss_ref.loss.weights import check_weight_shape, scale_for
 from cvloss_ref.options import integer
 
 DEFAULT_PATCHES = 3
@@ -28,7 +28,7 @@ def cross_variable_loss(
     """The structural term alone: the mean difference between the residuals at the two ends of an edge.
 
     The horizon is cut into P patches, and each patch of each of the D variables is a node. The named graphs
-    are evaluated exactly, over every edge, in O(N log N) time and O(N) memory for N = PD nodes. Half
+    are evaluated exactly, over every edge, by sorting the N = PD nodes, in O(N) memory. Half
     precision is computed in float32. NaN or infinity at an observed position gives a loss that is not finite.
 
     Args:
@@ -53,47 +53,37 @@ def cross_variable_loss(
         ValueError: For unequal shapes, one variable, a graph with no edges, a patch longer than the horizon,
             a mask of weights, a negative weight, or an unknown option.
     """
-    mask = check_inputs(prediction, target, mask, reduction)
-    weight, mask = with_mask(check_weight(weight, prediction, target), mask, target)
-    return structural_term(
-        prediction, target, mask, weight, None, 1.0, patches, patch_len, graph, norm, reduction
-    )
+    inputs = checked(prediction, target, mask, weight, None, reduction)
+    check_options(patches, patch_len, graph, norm, reduction)
+    length = patch_length(target.shape[1], patches, patch_len, graph)
+    return objective(inputs, Recipe(0.0, 1.0, length, graph, norm, reduction))
 
 
-def structural_term(
+def objective(inputs: Inputs, recipe: Recipe) -> Tensor:
+    """In one kernel where that can be done, and otherwise step by step."""
+    value = fused.objective(inputs, recipe)
+    return stepwise.objective(inputs, recipe) if value is None else value
+
+
+def checked(
     prediction: Tensor,
     target: Tensor,
     mask: Tensor | None,
     weight: Tensor | None,
     scale: Tensor | None,
-    factor: float,
-    patches: int | None,
-    patch_len: int | None,
-    graph: str | Graph,
-    norm: str,
     reduction: str,
-) -> Tensor:
-    """`factor` times the structural term, for checked tensors, and a mask and weights that agree."""
-    check_options(patches, patch_len, graph, norm, reduction)
-    _, horizon, variables = prediction.shape
-    length = patch_length(horizon, patches, patch_len, graph)
-    observed = observed_nodes(target, mask, length)
-    counted = observed if weight is None else to_nodes(weight, length)
-    counts: Tensor | int
-    if isinstance(graph, str):
-        counts = dense.pair_counts(horizon, length, variables, None if mask is None else counted, graph)
-        nodes = to_nodes(residual(prediction, target, mask, scale), length)
-        if norm == "l1":
-            shares = dense.absolute(nodes, counted, graph, factor, divisor(counts, nodes, reduction))
-            return add_up(shares, reduction)
-        shares = dense.squared(nodes, counted, graph)
-    else:
-        pairs, weights = graph(
-            to_nodes(prediction.detach(), length), to_nodes(target.detach(), length), observed
-        )
-        nodes = to_nodes(residual(prediction, target, mask, scale), length)
-        shares, counts = sparse.edge_sums(nodes, counted, pairs, weights, norm == "l2")
-    return add_up(shares * (factor / divisor(counts, nodes, reduction)), reduction)
+) -> Inputs:
+    """The tensors of a call, or a refusal. The weights' values are checked where they are first read."""
+    mask = check_inputs(prediction, target, mask, reduction)
+    if weight is not None:
+        check_weight_shape(weight, target)
+    return Inputs(
+        prediction,
+        target,
+        mask,
+        weight,
+        scale_for(scale, prediction, target),
+    )
 
 
 def check_options(
@@ -112,19 +102,6 @@ def check_options(
         check_choice("graph", graph, GROUPS)
     check_choice("norm", norm, ("l1", "l2"))
     check_choice("reduction", reduction, ("mean", "sum", "none"))
-
-
-def divisor(counts: Tensor | int, like: Tensor, reduction: str) -> Tensor | int:
-    """What divides a window's sum: its count, or 1 if it has none, times the batch size for a mean."""
-    windows = max(like.shape[0], 1) if reduction == "mean" else 1
-    if isinstance(counts, Tensor):
-        return counts.to(like.dtype).masked_fill(counts == 0, 1) * windows
-    return counts * windows
-
-
-def add_up(shares: Tensor, reduction: str) -> Tensor:
-    """The sum of shares that `divisor` has divided: for each window, or over the batch."""
-    return shares.sum(WINDOW) if reduction == "none" else shares.sum()
 
 
 def patch_length(horizon: int, patches: int | None, patch_len: int | None, graph: str | Graph) -> int:

@@ -21,3 +21,10 @@ def edge_count(graph: str, patches: int, variables: int) -> int:
     """|E| for a named graph."""
     patch_pairs = {"full": patches * patches, "sync": patches, "async": patches * (patches - 1)}[graph]
     return patch_pairs * (variables * (variables - 1) // 2)
+
+
+def pair_count(graph: str, horizon: int, length: int, variables: int) -> int:
+    """A window's number of pairs of values, when all were observed."""
+    patches, extra = horizon // length, horizon % length  # `extra` positions have one more patch
+    fewer, more = edge_count(graph, patches, variables), edge_count(graph, patches + 1, variables)
+    return fewer * (length - extra) + more * extra

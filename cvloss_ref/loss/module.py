@@ -5,14 +5,11 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss
 
-from cvloss_ref.loss.checks import check_inputs
-from cvloss_ref.loss.function import add_up, check_options, divisor, structural_term
+from cvloss_ref.loss.function import check_options, checked, objective, patch_length
 from cvloss_ref.loss.graphs import Graph
-from cvloss_ref.loss.groups import WINDOW
-from cvloss_ref.loss.nodes import residual, widen
-from cvloss_ref.loss.weights import check_weight, checked_scale, scale_for, with_mask
+from cvloss_ref.loss.nodes import Inputs, Recipe
+from cvloss_ref.loss.weights import checked_scale
 
 
 class Terms(NamedTuple):
@@ -76,27 +73,27 @@ class CvLoss(nn.Module):
         ``weight`` is broadcast to the target's shape. A value counts its weight in the MSE, and a pair counts
         the product of its two in L_cv, as for :func:`cross_variable_loss`.
         """
-        mse, weighted = self._both(prediction, target, mask, weight, self.alpha)
-        return weighted if self.alpha == 1 else torch.add(weighted, mse, alpha=1 - self.alpha)
+        return objective(*self._check(prediction, target, mask, weight))
 
     def terms(
         self, prediction: Tensor, target: Tensor, mask: Tensor | None = None, weight: Tensor | None = None
     ) -> Terms:
         """The objective with its two terms, each computed once. All three carry gradients."""
-        mse, cv = self._both(prediction, target, mask, weight, 1.0)
+        inputs, recipe = self._check(prediction, target, mask, weight)
+        cv = objective(inputs, recipe._replace(mse_factor=0.0, cv_factor=1.0))
+        mse = objective(inputs, recipe._replace(mse_factor=1.0, cv_factor=0.0, graph="sync"))
         return Terms(cv.clone() if self.alpha == 1 else torch.lerp(mse, cv, self.alpha), mse, cv)
 
-    def _both(
-        self, prediction: Tensor, target: Tensor, mask: Tensor | None, weight: Tensor | None, factor: float
-    ) -> tuple[Tensor, Tensor]:
-        """MSE, and `factor` times the structural term."""
-        _check_alpha(self.alpha)
-        mask = check_inputs(prediction, target, mask, self.reduction)
-        weight, mask = with_mask(check_weight(weight, prediction, target), mask, target)
-        inputs = prediction, target, mask, weight, scale_for(getattr(self, "scale", None), prediction, target)
-        options = self.patches, self.patch_len, self.graph, self.norm, self.reduction
-        weighted = structural_term(*inputs, factor, *options)
-        return _mse(*inputs, self.reduction), weighted
+    def _check(
+        self, prediction: Tensor, target: Tensor, mask: Tensor | None, weight: Tensor | None
+    ) -> tuple[Inputs, Recipe]:
+        """The options are checked again, since a schedule or a framework may have changed them."""
+        alpha, graph, norm, reduction = self.alpha, self.graph, self.norm, self.reduction
+        _check_alpha(alpha)
+        inputs = checked(prediction, target, mask, weight, self._buffers.get("scale"), reduction)
+        check_options(self.patches, self.patch_len, graph, norm, reduction)
+        length = patch_length(target.shape[1], self.patches, self.patch_len, graph)
+        return inputs, Recipe(1.0 - alpha, alpha, length, graph, norm, reduction)
 
     def extra_repr(self) -> str:
         names = ("alpha", "patches", "patch_len", "graph", "norm", "reduction")
@@ -109,28 +106,3 @@ class CvLoss(nn.Module):
 def _check_alpha(alpha: float) -> None:
     if isinstance(alpha, bool) or not isinstance(alpha, (float, Real)) or not 0 <= alpha <= 1:
         raise ValueError(f"alpha must be a number from 0 to 1, not {alpha!r}")
-
-
-def _mse(
-    prediction: Tensor,
-    target: Tensor,
-    mask: Tensor | None,
-    weight: Tensor | None,
-    scale: Tensor | None,
-    reduction: str,
-) -> Tensor:
-    counts: Tensor | int = target.shape[1] * target.shape[2]
-    if weight is not None:
-        counts = weight[:, None].sum(WINDOW, True)
-    elif mask is not None:
-        counts = mask[:, None].sum(WINDOW, True, dtype=torch.int32)
-    if mask is None and scale is None:
-        prediction, target = widen(prediction, target), widen(target, prediction)
-        if reduction == "mean" and len(target):
-            return mse_loss(prediction, target)
-    else:
-        prediction = residual(prediction, target, mask, scale)
-        target = prediction.new_zeros(()).expand_as(prediction)  # mse_loss takes less memory than square
-    squares = mse_loss(prediction, target, reduction="none")
-    totals = (squares if weight is None else squares * weight)[:, None].sum(WINDOW, True)
-    return add_up(totals / divisor(counts, totals, reduction), reduction)

@@ -1,8 +1,31 @@
 """From a forecast and its target, `[batch, T, D]`, to nodes, `[batch, P, L, D]`."""
 
+from typing import Any, NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+
+
+class Inputs(NamedTuple):
+    """The tensors of one call, once they are checked."""
+
+    prediction: Tensor
+    target: Tensor
+    mask: Tensor | None
+    weight: Tensor | None
+    scale: Tensor | None
+
+
+class Recipe(NamedTuple):
+    """What to compute from them: `mse_factor`·MSE + `cv_factor`·L_cv, on patches of `length` steps."""
+
+    mse_factor: float
+    cv_factor: float
+    length: int
+    graph: Any
+    norm: str
+    reduction: str
 
 
 def working_type(prediction: Tensor, target: Tensor) -> torch.dtype:

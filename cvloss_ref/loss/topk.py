@@ -16,7 +16,8 @@ class TopKEdges(Graph):
 
     We know the paper's variant only from a summary, so this is our reading. Two nodes' correlation is taken
     over the batch's windows and the positions in a patch. A missing value stands at its node's mean, and a
-    constant node has correlation 0. The choice carries no gradient and depends on the whole batch. It looks
+    constant node has correlation 0. Weights above 0 play no part in the choice, which carries no gradient and
+    depends on the whole batch. It looks
     at every edge, so it takes time in N² and is slower than the exact ``"full"`` graph.
 
     Args:

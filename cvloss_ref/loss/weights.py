@@ -18,6 +18,12 @@ def check_weight(weight: Tensor | None, prediction: Tensor, target: Tensor) -> T
     """
     if weight is None:
         return None
+    shape = check_weight_shape(weight, target)
+    return _relative(weight.detach().reshape(shape), working_type(prediction, target)).to(target.device)
+
+
+def check_weight_shape(weight: Tensor, target: Tensor) -> tuple[int, ...]:
+    """The part of `check_weight` that reads no value. Returns the weights' shape on three axes."""
     if not isinstance(weight, Tensor):
         raise ValueError(f"weight must be a tensor, not {type(weight).__name__}: use torch.as_tensor")
     if weight.is_complex():
@@ -28,8 +34,7 @@ def check_weight(weight: Tensor | None, prediction: Tensor, target: Tensor) -> T
             f"weight has shape {tuple(weight.shape)}, which does not broadcast to the target's "
             f"{tuple(target.shape)}: use [horizon, 1] for steps, [variables] for variables, or the whole shape"
         )
-    relative = _relative(weight.detach().reshape(shape), working_type(prediction, target))
-    return relative.to(target.device)
+    return shape
 
 
 def _divide_by_largest(weight: Tensor, dtype: torch.dtype) -> Tensor:
@@ -78,4 +83,4 @@ def scale_for(scale: Tensor | None, prediction: Tensor, target: Tensor) -> Tenso
         raise ValueError(
             f"scale has {len(scale)} numbers and the input has {target.shape[-1]} variables: give one for each"
         )
-    return scale.to(target.device, working_type(prediction, target))
+    return scale.to(target.device, working_type(prediction, target)).contiguous()

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from cvloss_ref.loss import dense, sparse
-from cvloss_ref.loss.function import divisor
 from cvloss_ref.loss.groups import WINDOW
+from cvloss_ref.loss.stepwise import divisor
 
 Slopes = Callable[[Tensor], Tensor]
 Factor = float | Tensor

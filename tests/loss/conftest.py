@@ -35,3 +35,16 @@ def batch(device):
         return prediction.clone().requires_grad_(), target
 
     return make
+
+
+@pytest.fixture(scope="session")
+def each_path():
+    """Loop over this to run a block twice: as users call the loss, and in the steps that transforms see."""
+
+    def paths():
+        yield "kernel"
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("cvloss_ref.loss.fused.is_eager", lambda: False)
+            yield "steps"
+
+    return paths

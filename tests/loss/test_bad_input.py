@@ -95,11 +95,11 @@ def test_numpy_numbers_and_views_are_accepted(batch):
 
 @pytest.mark.parametrize("norm", ["l1", "l2"])
 @pytest.mark.parametrize("graph", GRAPHS, ids=str)
-def test_divergence_shows_in_its_own_window_only(batch, graph, norm):
+def test_divergence_shows_in_its_own_window_only(batch, each_path, graph, norm):
     prediction, target = batch(3, 7, 50, dtype=torch.float32)
     alone = torch.zeros_like(target, dtype=torch.bool)
     alone[:, -1, -1] = True  # an observed value that is in no pair
-    for bad in (torch.nan, torch.inf, -torch.inf):
+    for bad in (bad for _ in each_path() for bad in (torch.nan, torch.inf, -torch.inf)):
         for where, mask in (((1, -1, -1), None), ((1, 0, 0), None), (1, None), ((1, -1, -1), alone)):
             spoiled = prediction.detach().clone()
             spoiled[where] = bad

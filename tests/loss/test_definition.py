@@ -44,11 +44,12 @@ def check(device, criterion, prediction, target, mask, expected):
 
 @seeded
 @given(cases(), st.sampled_from(GRAPHS))
-def test_named_graphs_match_the_reference(device, case, graph):
+def test_named_graphs_match_the_reference(device, each_path, case, graph):
     prediction, target, mask, options, _ = case
     assume(graph != "async" or options["patch_len"] < target.shape[1])
     expected = reference.value_and_gradient(prediction, target, mask=mask, graph=graph, **options)
-    check(device, CvLoss(graph=graph, reduction="none", **options), prediction, target, mask, expected)
+    for _ in each_path():
+        check(device, CvLoss(graph=graph, reduction="none", **options), prediction, target, mask, expected)
 
 
 @seeded
@@ -103,15 +104,15 @@ def test_laws(batch, graph, norm):
 
 
 @pytest.mark.parametrize(("graph", "norm", "masked"), list(product(GRAPHS, NORMS, [False, True])))
-def test_a_large_common_offset_costs_no_digits(batch, graph, norm, masked):
+def test_a_large_common_offset_costs_no_digits(batch, each_path, graph, norm, masked):
     prediction, target = batch(2, 12, 5, dtype=torch.float32)
     mask = target > -1 if masked else None
     prediction = prediction.detach() + 1e6 * torch.arange(1, 5).to(target).repeat(3)[:, None]
     options = {"graph": graph, "norm": norm}
-    value = cross_variable_loss(prediction, 0 * target, mask=mask, **options).item()
+    values = [cross_variable_loss(prediction, 0 * target, mask=mask, **options).item() for _ in each_path()]
     mask = mask.cpu() if masked else None
     expected = reference.cross_variable_loss(prediction.cpu(), 0 * target.cpu(), mask=mask, **options)
-    assert value == pytest.approx(expected, rel=1e-5)
+    assert values == pytest.approx([expected] * 2, rel=1e-5)
 
 
 @pytest.mark.parametrize("masked", [False, True])

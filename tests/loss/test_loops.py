@@ -62,8 +62,8 @@ def test_func_grad_alone_and_under_vmap(make, batch, masked):
 
 
 def test_vmap_ranks_all_members_in_one_call(batch, monkeypatch):
-    calls, form = [], ranks._form
-    monkeypatch.setattr(ranks, "_form", lambda device: calls.append(device) or form(device))
+    calls, on_device = [], ranks.on_device
+    monkeypatch.setattr(ranks, "on_device", lambda *call: calls.append(call) or on_device(*call))
     vmap(cross_variable_loss)(*batch(6, 2, 9, 3))
     assert len(calls) == 1
 
@@ -159,10 +159,14 @@ def test_inference_mode_then_training(make, batch):
 @masked_or_not
 @pytest.mark.parametrize("horizon", [96, 95])
 @pytest.mark.parametrize("name", ["full", "sync", "async", "squared"])
-def test_memory_stays_within_four_inputs(batch, device, name, horizon, masked):
+def test_memory_stays_within_four_inputs(batch, each_path, device, monkeypatch, name, horizon, masked):
+    monkeypatch.setattr(
+        torch, "get_num_threads", lambda: 1
+    )  # each of the kernel's threads has working memory
     prediction, target = batch(16, horizon, 200, dtype=torch.float32)
     criterion, mask = CvLoss(**OPTIONS[name]), target > -1 if masked else None
-    assert peak_bytes(lambda: both_ways(criterion, prediction, target, mask), device) <= 4 * target.nbytes
+    peaks = [peak_bytes(lambda: both_ways(criterion, prediction, target, mask), device) for _ in each_path()]
+    assert max(peaks) <= 4 * target.nbytes
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

@@ -36,12 +36,14 @@ def threads():
     torch.set_num_threads(before)
 
 
-def test_any_thread_count_gives_the_same_ranks(threads):
+def test_any_thread_count_gives_the_same_bits(threads):
     nodes = torch.randn(7, 3, 5, 200, generator=torch.Generator().manual_seed(0))
-    expected = portable.signed_ranks(nodes, "async")
+    expected, values = portable.signed_ranks(nodes, "async"), set()
     for count in (1, 2, 3, 8):
         threads(count)
         assert torch.equal(cpu.signed_ranks(nodes, "async"), expected)
+        values.add(CvLoss()(nodes[:, 0], nodes[:, 1], nodes[:, 2] > 0).item())
+    assert len(values) == 1
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="counts threads through /proc")
@@ -122,13 +124,28 @@ import torch
 from cvloss_ref import cross_variable_loss
 from cvloss_ref.loss.ranks import cpu
 error = torch.tensor([[[1.0, 4.0]]])
-print(cross_variable_loss(error, 0 * error).item(), cpu._kernel(torch.float32).cache_hits)
+print(cross_variable_loss(error, 0 * error).item(), cpu._kernel("f4", "i4").cache_hits)
 """
 
 
 @pytest.mark.slow
 def test_a_later_process_loads_the_cached_kernel(tmp_path):
     assert [python(_COMPILE, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2)] == [["3.0", "0"], ["3.0", "1"]]
+
+
+@pytest.mark.slow
+def test_kernels_cached_by_different_processes_work_together(tmp_path):
+    code = """
+import sys, torch
+from cvloss_ref import cross_variable_loss
+error = torch.tensor([[[1.0, 4.0, 10.0]]])
+for norm in sys.argv[1:]:
+    print(round(cross_variable_loss(error, 0 * error, norm=norm).item(), 3))
+"""
+    outputs = [
+        python(code, *norms, NUMBA_CACHE_DIR=str(tmp_path)) for norms in (["l1"], ["l2"], ["l1", "l2"])
+    ]
+    assert outputs == [["6.0"], ["42.0"], ["6.0", "42.0"]]
 
 
 @pytest.mark.slow

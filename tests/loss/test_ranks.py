@@ -5,16 +5,25 @@ import subprocess
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import pytest
 import torch
 
+from cvloss_ref.loss import stepwise
+from cvloss_ref.loss.nodes import Inputs, Recipe
+
 # [batch, P, L, D], on both sides of each size at which a form changes its method.
 SHAPES = [
     (3, 1, 2, 2), (67, 3, 5, 7), (2, 4, 3, 24), (2, 4, 1, 30), (2, 3, 2, 17), (2, 1, 3, 129), (1, 12, 2, 21),
-    (1, 70, 2, 3), (1, 260, 1, 2), (2, 3, 1, 170), (1, 2, 1, 1024), (1, 5, 1, 431),
+    (1, 70, 2, 3), (1, 260, 1, 2), (2, 3, 1, 170), (1, 2, 1, 1024), (1, 5, 1, 431), (3, 2, 3, 8),
+    (1, 1, 9, 49), (1, 1, 2, 257), (1, 50, 1, 5),
 ]  # fmt: skip
 FORMS = ["portable", "cpu", "cuda"]
+KINDS = [
+    "normal", "tied", "mostly zero", "absent", "all absent", "every scale", "two tight clusters",
+    "clusters about zero", "clusters and zeros", "mostly equal", "extremes",
+]  # fmt: skip
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 
 
@@ -40,7 +49,7 @@ def values(kind, shape, dtype):
     }[kind]
 
 
-def by_counting(nodes, graph):
+def by_counting(nodes, graph, weights=None):
     batch, patches, length, variables = nodes.shape
     rows = nodes.transpose(1, 2).reshape(batch, length, -1, 1)
     signs = (rows > rows.mT).to(torch.int8) - (rows < rows.mT).to(torch.int8)
@@ -51,6 +60,9 @@ def by_counting(nodes, graph):
         "sync": same_patch,
         "async": ~same_patch,
     }[graph]
+    if weights is not None:
+        weights = weights.transpose(1, 2).reshape(rows.shape).to(torch.int8)
+        signs *= weights * weights.mT
     ranks = (signs * joined).sum(-1, dtype=torch.int16)
     return ranks.view(batch, length, patches, variables).transpose(1, 2).to(nodes.dtype)
 
@@ -67,20 +79,7 @@ def load(form):
 @pytest.mark.parametrize("form", FORMS)
 def test_ranks_are_exact(form, shape, dtype):
     signed_ranks, device = load(form)
-    kinds = [
-        "normal",
-        "tied",
-        "mostly zero",
-        "absent",
-        "all absent",
-        "every scale",
-        "two tight clusters",
-        "clusters about zero",
-        "clusters and zeros",
-        "mostly equal",
-        "extremes",
-    ]
-    nodes = torch.cat([values(kind, shape, dtype) for kind in kinds]).to(device)
+    nodes = torch.cat([values(kind, shape, dtype) for kind in KINDS]).to(device)
     for graph in ("full", "sync", "async"):
         expected = by_counting(nodes, graph)
         assert torch.equal(signed_ranks(nodes, graph), expected), graph
@@ -102,6 +101,39 @@ def test_the_forms_agree_on_large_input(form, shape):
     assert torch.equal(signed_ranks(nodes, "async"), load("portable")[0](nodes, "async"))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["single", "double"])
+@pytest.mark.parametrize("shape", SHAPES, ids=lambda shape: "x".join(map(str, shape)))
+@pytest.mark.parametrize("form", FORMS[:2])
+def test_weighted_ranks_are_exact(form, shape, dtype):
+    nodes = torch.cat([values(kind, shape, dtype) for kind in KINDS])
+    weights = torch.randint(4, nodes.shape, generator=torch.Generator().manual_seed(0)).to(dtype)
+    for graph in ("full", "sync", "async"):
+        assert torch.equal(load(form)[0](nodes, graph, 1.0, weights), by_counting(nodes, graph, weights)), (
+            graph
+        )
+
+
+@pytest.mark.parametrize("masked", [False, True], ids=["whole", "masked"])
+@pytest.mark.parametrize("shape", [(3, 10, 7, 4), (2, 5, 90, 2), (1, 3, 700, 1), (2, 7, 321, 3)], ids=str)
+@pytest.mark.parametrize("form", ["cpu"])
+def test_a_whole_objective_matches_its_steps(form, shape, masked):
+    *shape, length = shape
+    device, objective = load(form)[1], import_module(f"cvloss_ref.loss.ranks.{form}").objective
+    for graph, kind in (("full", "normal"), ("sync", "tied")):
+        prediction, noise = (values(name, shape, torch.float32).to(device) for name in (kind, "normal"))
+        target = prediction.flip(2) + 1000
+        mask, scale = (noise.flip(1) > -1, 1 + noise[0, 0].abs()) if masked else (None, None)
+        target = target.where(mask, torch.nan) if masked else target
+        inputs = Inputs(prediction.requires_grad_(), target, mask, None, scale)
+        recipe = Recipe(1e-6, 0.7, length, graph, "l1", "none")
+        value, gradient = objective(inputs, recipe, True)
+        expected = stepwise.objective(inputs, recipe)
+        torch.testing.assert_close(value, expected, rtol=1e-5, atol=0)
+        torch.testing.assert_close(
+            gradient, *torch.autograd.grad(expected.sum(), prediction), rtol=1e-5, atol=1e-8
+        )
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(find_spec("triton") is None, reason="Triton is not installed")
 def test_the_gpu_kernels_in_tritons_interpreter():
@@ -118,7 +150,7 @@ def test_a_kernel_that_cannot_be_built_gives_way_with_one_warning(monkeypatch):
         raise RuntimeError("no compiler")
 
     primitive, nodes = import_module("cvloss_ref.loss.ranks"), values("tied", (2, 3, 2, 5), torch.float32)
-    monkeypatch.setitem(primitive._FORMS, nodes.device, broken)
+    monkeypatch.setitem(primitive._FORMS, nodes.device, SimpleNamespace(signed_ranks=broken))
     with pytest.warns(UserWarning, match="no compiler") as caught:
         for _ in range(2):
             assert torch.equal(primitive.signed_ranks(nodes, "full"), by_counting(nodes, "full"))

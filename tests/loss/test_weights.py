@@ -24,7 +24,7 @@ def both_ways(criterion, prediction, *rest):
 
 @settings(max_examples=200, deadline=None, derandomize=True, database=None)
 @given(st.integers(0, 2**32), st.sampled_from([*NAMED, "listed"]), st.sampled_from(NORMS))
-def test_weights_and_scale_match_the_reference(device, seed, graph, norm):
+def test_weights_and_scale_match_the_reference(device, each_path, seed, graph, norm):
     rng = np.random.default_rng(seed)
     shape = rng.integers([1, 2, 2], [4, 14, 8])
     prediction, target = rng.integers(-2, 3, (2, *shape)) / 2 if seed % 2 else rng.normal(size=(2, *shape))
@@ -44,9 +44,10 @@ def test_weights_and_scale_match_the_reference(device, seed, graph, norm):
 
     prediction = torch.tensor(prediction, device=device, requires_grad=True)
     rest = [None if x is None else torch.tensor(x, device=device) for x in (target, mask, weight)]
-    found = both_ways(CvLoss(graph=ours, reduction="none", **options), prediction, *rest)
-    for mine, theirs in zip(found, expected, strict=True):
-        np.testing.assert_allclose(mine.cpu(), theirs, rtol=1e-10, atol=1e-11)
+    criterion = CvLoss(graph=ours, reduction="none", **options)
+    for found in [both_ways(criterion, prediction, *rest) for _ in each_path()]:
+        for mine, theirs in zip(found, expected, strict=True):
+            np.testing.assert_allclose(mine.cpu(), theirs, rtol=1e-10, atol=1e-11)
 
 
 def test_an_example_added_up_by_hand():
@@ -76,19 +77,29 @@ def test_laws(batch, graph, norm):
 
 
 @pytest.mark.parametrize(("graph", "norm"), list(product(NAMED, NORMS)))
-def test_one_heavy_variable_costs_no_digits(batch, graph, norm):
+def test_one_heavy_variable_costs_no_digits(batch, each_path, graph, norm):
     prediction, target = batch(2, 12, 40, dtype=torch.float32)
     weight = torch.full((12, 40), 1e-7).to(target)
     weight[:, 0] = torch.linspace(0.3, 1, 12)
     criterion = CvLoss(1.0, graph=graph, norm=norm, reduction="none")
-    value, gradient = both_ways(criterion, prediction, target, None, weight)
     inputs = prediction.detach().cpu(), target.cpu()
     expected = reference.value_and_gradient(*inputs, graph=graph, norm=norm, weight=weight.cpu())
-    np.testing.assert_allclose(value.cpu(), expected[0], rtol=1e-5)
-    np.testing.assert_allclose(gradient.cpu(), expected[1], rtol=1e-4, atol=1e-7)
+    for value, gradient in [both_ways(criterion, prediction, target, None, weight) for _ in each_path()]:
+        np.testing.assert_allclose(value.cpu(), expected[0], rtol=1e-5)
+        np.testing.assert_allclose(gradient.cpu(), expected[1], rtol=1e-4, atol=1e-7)
     weight[:, 1:] = 0  # no pair is left
-    value, gradient = both_ways(criterion, prediction, target, None, weight)
-    assert not value.any() and not gradient.any()
+    for value, gradient in [both_ways(criterion, prediction, target, None, weight) for _ in each_path()]:
+        assert not value.any() and not gradient.any()
+
+
+@pytest.mark.parametrize("norm", NORMS)
+def test_an_outlier_of_almost_no_weight_costs_no_digits(batch, each_path, norm):
+    target = batch(2, 6, 9, dtype=torch.float32)[1]
+    error, weight = target.clone(), torch.ones_like(target)
+    error[:, :2, 0], weight[:, :2, 0] = 1e7, 1e-20
+    expected = reference.cross_variable_loss(error.cpu(), 0 * target.cpu(), norm=norm, weight=weight.cpu())
+    values = [cross_variable_loss(error, 0 * target, norm=norm, weight=weight).item() for _ in each_path()]
+    assert values == pytest.approx([expected] * 2, rel=1e-5)
 
 
 @every_loss
@@ -143,9 +154,9 @@ def test_weights_take_no_gradient_and_scale_is_saved(batch):
     ],
 )
 def test_bad_weights_are_refused(batch, weight, message):
-    for loss in (CvLoss(), cross_variable_loss):
+    for loss, dtype in product((CvLoss(), cross_variable_loss), (torch.float32, torch.float64)):
         with pytest.raises(ValueError, match=message):
-            loss(*batch(2, 6, 3), weight=weight)
+            loss(*batch(2, 6, 3, dtype=dtype), weight=weight)
 
 
 @pytest.mark.parametrize(

@@ -228,8 +228,11 @@ def test_it_exports(draw):
 @pytest.mark.parametrize("graph", ["sync", "full"])
 @pytest.mark.parametrize(("count", "variables"), [(2, 8620), (8, 321), (20, 50)])
 @pytest.mark.parametrize("masked", [False, True])
-def test_memory_is_at_most_five_times_the_samples(draw, device, graph, count, variables, masked):
-    samples, target, mask = draw(count, 2, 6, variables, dtype=torch.float32)
+def test_memory_is_at_most_five_times_the_samples(draw, device, monkeypatch, graph, count, variables, masked):
+    monkeypatch.setattr(
+        torch, "get_num_threads", lambda: 1
+    )  # each of the kernel's threads has working memory
+    samples, target, mask = draw(count, 24, 6, variables, dtype=torch.float32)
     score = CvScore(graph=graph)
     peak = peak_bytes(
         lambda: torch.autograd.grad(score(samples, target, mask if masked else None), samples), device

@@ -7,11 +7,14 @@ arguments, `weight` and `divisor`, scale the result. They are apart so that the 
 
 `weighted_ranks(nodes, weights, graph)` takes a weight for each value, in the same shape and type. It gives each
 value's own weight times the weight of its smaller neighbours less that of its larger ones.
+
+A form has `signed_ranks`, and `objective`, which builds the whole loss around the ranks in one kernel. That gives
+each window's objective or their sum, and the gradient if it is wanted; or None, to leave the call to torch.
 """
 
-from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 from warnings import warn
 
@@ -23,36 +26,38 @@ from cvloss_ref.loss.groups import GROUPS
 from cvloss_ref.loss.operators import fold, operator
 from cvloss_ref.loss.ranks import portable
 
-_FORMS: dict[torch.device, Callable[[Tensor, str, float], Tensor]] = {}
+_FORMS: dict[torch.device, ModuleType] = {}
 
 
-def _form(device: torch.device) -> Callable[[Tensor, str, float], Tensor]:
-    """The device's form, imported at first use because the compilers are slow to load."""
-    if device not in _FORMS:
-        name = "cpu" if device.type == "cpu" else "portable"
-        if device.type == "cuda" and torch.version.cuda and find_spec("triton"):
-            name = "cuda"
-        _FORMS[device] = import_module(f"{__name__}.{name}").signed_ranks
-    return _FORMS[device]
+def on_device(device: torch.device, function: str, *arguments: Any) -> Any:
+    """Call a function of the device's form, which is imported at first use as the compilers are slow to load."""
+    try:
+        if device not in _FORMS:
+            name = "cpu" if device.type == "cpu" else "portable"
+            if device.type == "cuda" and torch.version.cuda and find_spec("triton"):
+                name = "cuda"
+            _FORMS[device] = import_module(f"{__name__}.{name}")
+        return getattr(_FORMS[device], function)(*arguments)
+    except torch.OutOfMemoryError:
+        raise
+    except Exception as error:  # no C compiler for Triton, a GPU too old for it, no cache folder, ...
+        result = getattr(portable, function)(*arguments)  # raises if the kernel was not at fault
+        _FORMS[device] = portable
+        warn(f"CvLoss has no kernel on {device}, and goes on exactly but slower: {error!r}", stacklevel=1)
+        return result
 
 
-def _run(nodes: Tensor, graph: str, weight: float = 1.0, divisor: int = 1) -> Tensor:
+def _run(
+    nodes: Tensor, graph: str, weight: float = 1.0, divisor: int = 1, weights: Tensor | None = None
+) -> Tensor:
     if nodes.ndim != 4 or nodes.dtype not in (torch.float32, torch.float64):
         raise ValueError(f"expected float32 or float64 [batch, P, L, D], not {nodes.dtype} {nodes.shape}")
     check_choice("graph", graph, GROUPS)
     if nodes.numel() == 0:
         return nodes.new_empty(nodes.shape)
-    try:
-        return _form(nodes.device)(nodes.contiguous(), graph, weight / divisor)
-    except torch.OutOfMemoryError:
-        raise
-    except Exception as error:  # no C compiler for Triton, a GPU too old for it, no cache folder, ...
-        ranks = portable.signed_ranks(nodes, graph, weight / divisor)  # raises if the kernel was not at fault
-        _FORMS[nodes.device] = portable.signed_ranks
-        warn(
-            f"CvLoss has no kernel on {nodes.device}, and goes on exactly but slower: {error!r}", stacklevel=1
-        )
-        return ranks
+    if weights is not None:
+        weights = weights.to(nodes).expand_as(nodes)
+    return on_device(nodes.device, "signed_ranks", nodes.contiguous(), graph, weight / divisor, weights)
 
 
 def _fold(info: Any, dims: tuple[int, ...], nodes: Tensor, *options: Any) -> tuple[Tensor, int]:
@@ -69,19 +74,13 @@ signed_ranks = operator(
 )
 
 
-def _run_weighted(nodes: Tensor, weights: Tensor, graph: str) -> Tensor:
-    if nodes.numel() == 0:
-        return nodes.new_empty(nodes.shape)
-    return portable.signed_ranks(nodes.contiguous(), graph, 1.0, weights)
-
-
 def _fold_weighted(info: Any, dims: tuple[int | None, ...], *arguments: Any) -> tuple[Tensor, int]:
     return weighted_ranks(*fold(info, dims, arguments)).unflatten(0, (info.batch_size, -1)), 0
 
 
 weighted_ranks = operator(
     "weighted_ranks(Tensor nodes, Tensor weights, str graph) -> Tensor",
-    _run_weighted,
+    lambda nodes, weights, graph: _run(nodes, graph, weights=weights),
     shapes=lambda nodes, *options: nodes.new_empty(nodes.shape),
     vmap=_fold_weighted,
 )

@@ -23,16 +23,19 @@ _CHUNKS = ((128, 7, 2), (256, 8, 2), (2048, 9, 2), (8192, 10, 4), (1 << 16, 11, 
 _COMPILED: dict[tuple[Any, ...], Any] = {}
 
 
-def signed_ranks(nodes: Tensor, graph: str, scale: float = 1.0) -> Tensor:
+def signed_ranks(nodes: Tensor, graph: str, scale: float = 1.0, weights: Tensor | None = None) -> Tensor:
     """Count in small groups; sort and search in large ones."""
     _, patches, length, variables = shape = nodes.shape
-    if patches * variables > _CHUNKS[-1][0] or patches * length * variables >= 1 << 30:
-        return portable.signed_ranks(nodes, graph, scale)
+    if weights is not None or patches * variables > _CHUNKS[-1][0] or patches * length * variables >= 1 << 30:
+        return portable.signed_ranks(nodes, graph, scale, weights)
     ranks = torch.empty_like(nodes)
     with torch.cuda.device(nodes.get_device()):
         for step in passes(shape, graph):
             _launch(nodes, ranks, scale if step.last else 1.0, step)
     return ranks
+
+
+objective = portable.objective  # the loss is built around the ranks step by step
 
 
 def _launch(nodes: Tensor, ranks: Tensor, scale: float, step: Pass) -> None:

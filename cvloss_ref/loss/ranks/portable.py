@@ -53,3 +53,7 @@ def _within_rows(rows: Tensor) -> Tensor:
     smaller = torch.searchsorted(ordered, rows, out_int32=True)
     larger = (present - torch.searchsorted(ordered, rows, right=True, out_int32=True)).clamp_(min=0)
     return (smaller - larger).masked_fill_(absent, 0)
+
+
+def objective(*_: object) -> None:
+    """This form has no kernel for the whole objective."""
