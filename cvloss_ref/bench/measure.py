@@ -14,6 +14,7 @@ from cvloss_ref.loss import CvLoss
 
 _BURST = {"cpu": 0.04, "cuda": 0.01}  # seconds that a method runs in a round, unless one call takes longer
 _SLOW = 20  # bursts that one call lasts; such a method runs in two rounds only
+_LONGEST_QUEUE = 8  # milliseconds of a call whose device time is taken
 
 _FIRST_CALL = """
 import sys, time, torch
@@ -66,6 +67,25 @@ def peak_bytes(method: Callable[[], object], device: str) -> int:
     events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
     events.sort(key=lambda event: event.start_ns())
     return max(accumulate((event.nbytes() for event in events), initial=0))
+
+
+def device_ms(method: Callable[[], object], ms: float) -> float | None:
+    """The time that a GPU works on a call which takes `ms` in all. None if the call waits for the GPU, or is long.
+
+    The GPU is kept busy while the host queues the whole call, so no gap between two launches is counted.
+    """
+    times = []
+    for _ in range(3 if ms < _LONGEST_QUEUE else 0):
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        torch.cuda._sleep(int(6e6 * ms))  # cycles, which last about three times the call
+        start.record()
+        method()
+        end.record()
+        queued = not start.query()
+        end.synchronize()
+        if queued:
+            times.append(start.elapsed_time(end))
+    return float(f"{min(times):.4g}") if times else None
 
 
 def first_call_seconds(device: str) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from cvloss_ref import __version__
-from cvloss_ref.bench.measure import first_call_seconds, measure
+from cvloss_ref.bench.measure import device_ms, first_call_seconds, measure
 from cvloss_ref.bench.samples import score_cases
 from cvloss_ref.bench.suites import cases
 
@@ -19,7 +19,8 @@ def run_suites(
 ) -> dict[str, Any]:
     """The record that `read_records` describes. `show` gets a line of text for each figure as it arrives."""
     rows = []
-    show(f"{'suite':10}{'shape':22}{'method':18}{'ms':>10}{'× first':>10}{'memory ×':>10}")
+    last = f"{'device ms':>11}" if device == "cuda" else ""
+    show(f"{'suite':10}{'shape':22}{'method':18}{'ms':>10}{'× first':>10}{'memory ×':>10}{last}")
     for suite in suites:
         for size, methods in score_cases(device) if suite == "score" else cases(suite, device):
             # A step differs by a few per cent between losses, so it needs more turns to tell.
@@ -33,9 +34,18 @@ def run_suites(
                     * size.variables
                     * (8 if method == "float64" else 4)
                 )
-                figure = {"ms": float(f"{ms:.4g}"), "spread": round(spread, 2), "memory": round(memory, 2)}
+                figure: dict[str, Any] = {
+                    "ms": float(f"{ms:.4g}"),
+                    "spread": round(spread, 2),
+                    "memory": round(memory, 2),
+                }
+                if device == "cuda":
+                    figure["device_ms"] = device_ms(methods[method], ms)
                 rows.append({"suite": suite, **size._asdict(), "method": method, **figure})
-                show(f"{suite:10}{size.shape:22}{method:18}{ms:10.3f}{ms / first:10.2f}{memory:10.1f}")
+                on_device = f"{figure['device_ms']:11.3f}" if figure.get("device_ms") else ""
+                show(
+                    f"{suite:10}{size.shape:22}{method:18}{ms:10.3f}{ms / first:10.2f}{memory:10.1f}{on_device}"
+                )
     seconds = first_call_seconds(device)
     show(f"First call in a new process: {seconds:.2f} s")
     return {

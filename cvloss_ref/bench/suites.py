@@ -38,12 +38,20 @@ SHAPES = (
     Size("Traffic", 16, 96, 862, 3),
     Size("Traffic long", 16, 720, 862, 6),
 )
-#: Sizes that played no part in choosing the kernels' settings.
-UNTUNED = (
+#: Further sizes that the kernels were timed on while they were written.
+OTHERS = (
     Size("Exchange", 64, 192, 8, 4),
     Size("Solar", 24, 192, 137, 8),
     Size("PEMS07", 32, 12, 883, 1),
     Size("Short patches", 8, 120, 45, 60),
+)
+#: Sizes that played no part in choosing the kernels' settings.
+UNTUNED = (
+    Size("Illness", 32, 36, 7, 3),
+    Size("Wind farm", 48, 144, 13, 6),
+    Size("Appliances", 64, 192, 28, 3),
+    Size("METR-LA", 64, 12, 207, 3),
+    Size("PEMS03", 32, 96, 358, 3),
 )
 #: Up to ten times Traffic's variables.
 SCALING = tuple(Size(f"D = {count}", 16, 96, count, 3) for count in (8, 27, 86, 270, 862, 2700, 8620))
@@ -62,14 +70,16 @@ _AUTHORS_UP_TO = {"cpu": 1e9, "cuda": 2e10}
 def cases(suite: str, device: str) -> Iterator[tuple[Size, Methods]]:
     """The inputs of a suite, one at a time, each with its methods."""
     if suite == "variants":
-        yield from ((size, _variants(size, device)) for size in (SHAPES[0], SHAPES[2], ECL, SHAPES[6]))
+        yield from (
+            (size, _variants(size, device)) for size in (SHAPES[0], SHAPES[2], ECL, SHAPES[6], *UNTUNED[1::2])
+        )
     elif suite == "residuals":
-        for size, kind in product((SHAPES[2], ECL, SHAPES[6]), RESIDUALS):
+        for size, kind in product((SHAPES[2], ECL, SHAPES[6], UNTUNED[2]), RESIDUALS):
             yield size._replace(shape=f"{size.shape}, {kind}"), _uneven(size, device, kind)
     elif suite == "step":
         yield ECL, _steps(ECL, device)
     else:
-        for size in {"shapes": SHAPES, "untuned": UNTUNED, "scaling": SCALING}[suite]:
+        for size in {"shapes": SHAPES, "others": OTHERS, "untuned": UNTUNED, "scaling": SCALING}[suite]:
             yield size, _rivals(size, device, suite)
 
 
@@ -95,21 +105,27 @@ def _rivals(size: Size, device: str, suite: str) -> Methods:
         losses["ours + mse"] = CvLoss(patches=size.patches)
         losses["plain sort + mse"] = lambda *pair: 0.5 * mse_loss(*pair) + 0.5 * losses["plain sort"](*pair)
     work = size.batch * size.horizon * size.variables**2 * size.patches
-    if suite != "untuned" and work <= _AUTHORS_UP_TO[device]:
+    if suite in ("shapes", "scaling") and work <= _AUTHORS_UP_TO[device]:
         losses["authors"] = partial(authors, patches=size.patches)
     inputs = _inputs(size, device)
     return {name: both_ways(loss, *inputs) for name, loss in losses.items()}
 
 
 def _variants(size: Size, device: str) -> Methods:
+    """The whole objective with its defaults, and then with one thing changed."""
     prediction, target = _inputs(size, device)
-    loss = partial(cross_variable_loss, patches=size.patches)
+    make = partial(CvLoss, patches=size.patches)
+    loss, scaled = make(), make(scale=torch.linspace(1, 2, size.variables)).to(device)
+    along_horizon = torch.linspace(1, 0.1, size.horizon, device=device)[:, None]
     return {
-        "ours": both_ways(loss, prediction, target),
-        "sync": both_ways(partial(loss, graph="sync"), prediction, target),
-        "async": both_ways(partial(loss, graph="async"), prediction, target),
-        "squared": both_ways(partial(loss, norm="l2"), prediction, target),
+        "ours + mse": both_ways(loss, prediction, target),
+        "sync": both_ways(make(graph="sync"), prediction, target),
+        "async": both_ways(make(graph="async"), prediction, target),
+        "squared": both_ways(make(norm="l2"), prediction, target),
         "masked": both_ways(partial(loss, mask=target.abs() < 1.645), prediction, target),  # 10% missing
+        "weighted values": both_ways(partial(loss, weight=target.abs()), prediction, target),
+        "weighted steps": both_ways(partial(loss, weight=along_horizon), prediction, target),
+        "scaled": both_ways(scaled, prediction, target),
         "float64": both_ways(loss, prediction.double(), target.double()),
         "non-contiguous": both_ways(loss, prediction.mT.contiguous().mT, target),
     }

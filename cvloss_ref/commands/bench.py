@@ -6,7 +6,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-SUITES = ("shapes", "untuned", "variants", "residuals", "scaling", "step", "score")
+SUITES = ("shapes", "others", "untuned", "variants", "residuals", "scaling", "step", "score")
 TRAINED = ("tqnet", "itransformer", "timefilter", "patchtst")
 
 

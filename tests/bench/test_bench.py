@@ -38,6 +38,7 @@ def test_peak_memory_counts_what_is_held_at_once():
 
 def test_the_command_writes_a_record(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(suites, "SHAPES", [suites.Size("tiny", 2, 6, 5, 3)] * 7)
+    monkeypatch.setattr(suites, "UNTUNED", suites.SHAPES[:3])
     monkeypatch.setattr(suites, "ECL", suites.SHAPES[0])
     monkeypatch.setitem(measure._BURST, "cpu", 0)
     chosen = ["--suite", "shapes", "--suite", "variants", "--suite", "residuals", "--suite", "step"]
@@ -51,6 +52,14 @@ def test_the_command_writes_a_record(tmp_path, monkeypatch, capsys):
     }  # fmt: skip
     assert all(row["ms"] > 0 and row["memory"] >= 1 for row in record["rows"])
     assert "plain sort" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_device_time_is_given_only_for_a_call_that_never_waits():
+    values = torch.ones(1000, device="cuda")
+    values.sum().item()
+    assert measure.device_ms(values.sum, 5.0) > 0
+    assert measure.device_ms(lambda: values.sum().item(), 5.0) is None
 
 
 def test_no_rounds_are_refused(tmp_path, capsys):
