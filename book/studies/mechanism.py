@@ -24,6 +24,7 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import partial
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -56,7 +57,9 @@ LOOKBACK, FOLDS, ALPHA, WINDOWS = 96, 3, 0.8, 4096
 PENALTIES = [0, 1e-4, 1e-3, 1e-2, 0.03, 0.1, 0.3, 1, 3]
 
 
-def sample(windows: Windows, among: Tensor | None = None) -> Batch:
+def sample(
+    windows: Windows, among: Tensor | None = None, most: int = WINDOWS
+) -> Batch:
     """A fixed random choice of windows, from all or from those marked."""
     index = (
         torch.arange(len(windows)) if among is None else among.nonzero()[:, 0]
@@ -64,7 +67,7 @@ def sample(windows: Windows, among: Tensor | None = None) -> Batch:
     order = torch.randperm(
         len(index), generator=torch.Generator().manual_seed(0)
     )
-    return windows[index[order[:WINDOWS]]]
+    return windows[index[order[:most]]]
 
 
 def interleaved(series: Series, horizon: int) -> dict[str, Batch]:
@@ -93,7 +96,7 @@ def losses(model: SharedLinear, train: Batch) -> dict[str, Loss]:
         error.shape[2],
         generator=torch.Generator().manual_seed(0),
     )
-    shuffle = draws.argsort(0).expand_as(error)
+    order = draws.argsort(0)[:, 0]
     threshold = 1.345 * 1.4826 * error[:512].abs().median().item()
 
     def blend(term: Loss) -> Loss:
@@ -103,7 +106,8 @@ def losses(model: SharedLinear, train: Batch) -> dict[str, Loss]:
         return ((x - y).square().mean(1) + 1e-8).sqrt().mean()
 
     def shuffled(x: Tensor, y: Tensor) -> Tensor:
-        return cross_variable_loss(x.gather(0, shuffle), y.gather(0, shuffle))
+        mixed = (x - y).mT[order, torch.arange(x.shape[2])].mT
+        return cross_variable_loss(mixed, torch.zeros_like(mixed))
 
     return {
         "cvloss": blend(cross_variable_loss),
@@ -165,7 +169,7 @@ def averaging(series: Series, horizon: int) -> list[dict]:
     """At most 16 variables, and a constant rate, where averaging has most to give."""
     series = series.subset(min(series.variables, 16))
     train = series.windows("train", LOOKBACK, horizon)
-    test = sample(series.windows("test", LOOKBACK, horizon))
+    test = sample(series.windows("test", LOOKBACK, horizon), most=16384)
     rows = []
     for arm, loss in {"mse": mse_loss, "cvloss": CvLoss(ALPHA)}.items():
         torch.manual_seed(2020)
@@ -193,16 +197,17 @@ def diagnosis(series: Series, horizon: int) -> list[dict]:
     return [diagnose(rows, lookback=LOOKBACK, horizon=horizon)._asdict()]
 
 
-def measure(part: str, dataset: str) -> list[dict]:
+def measure(part: str, dataset: str, fold: int) -> list[dict]:
     torch.set_num_threads(1)
     horizon = (HORIZONS | FRESH)[dataset]
-    folds, _ = as_folds(dataset, FOLDS, lookback=LOOKBACK, horizon=horizon)
+    series = as_folds(dataset, FOLDS, lookback=LOOKBACK, horizon=horizon)[0][
+        fold
+    ]
     if dataset in HORIZONS:
-        folds = [series.subset(min(series.variables, 32)) for series in folds]
+        series = series.subset(min(series.variables, 32))
     parts = {"linear": linear, "averaging": averaging, "diagnosis": diagnosis}
     return [
-        {"dataset": dataset, "horizon": horizon, "fold": series.fold, **row}
-        for series in folds
+        {"dataset": dataset, "horizon": horizon, "fold": fold, **row}
         for row in parts[part](series, horizon)
     ]
 
@@ -214,10 +219,10 @@ if __name__ == "__main__":
     record = {"version": __version__, "torch": torch.__version__, "rows": []}
     if path.exists():
         record = json.loads(path.read_text())
-    done = {row["dataset"] for row in record["rows"]}
+    done = {(row["dataset"], row["fold"]) for row in record["rows"]}
     datasets = HORIZONS | FRESH if part == "diagnosis" else HORIZONS
-    left = [dataset for dataset in datasets if dataset not in done]
+    left = [x for x in product(datasets, range(FOLDS)) if x not in done]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        for task in as_completed(pool.submit(measure, part, x) for x in left):
+        for task in as_completed(pool.submit(measure, part, *x) for x in left):
             record["rows"] += task.result()
             path.write_text(json.dumps(record) + "\n")
