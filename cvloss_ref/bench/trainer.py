@@ -45,7 +45,7 @@ CASES = (
     Case("itransformer", "pems08", 170, 12, 32),
     Case("itransformer", "ecl", 321, 96, 16),
     Case("timefilter", "pems08", 170, 12, 16),
-    Case("timefilter", "pems03", 358, 24, 16),
+    Case("timefilter", "pems03", 358, 24, 8),
     Case("patchtst", "ecl", 170, 96, 3),
     Case("patchtst", "traffic", 207, 192, 4),
 )
