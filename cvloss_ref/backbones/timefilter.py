@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, softplus
 
 from cvloss_ref.backbones.base import Backbone, Forecast, Shape
-from cvloss_ref.backbones.fused import cut_weakest, edge_weights
+from cvloss_ref.backbones.fused import cut_weakest, diagonal_stays, edge_weights
 from cvloss_ref.backbones.layers import (
     Dropout,
     Linear,
@@ -86,9 +86,7 @@ class FilterBlock(nn.Module):
         precise = torch.promote_types(values.dtype, torch.float32)
         score = gelu((source * sink).sum(-1, keepdim=True, dtype=precise))
         if self.cut:
-            with torch.no_grad():
-                uncut = cut_weakest(source @ sink.mT, self.cut).diagonal(dim1=-2, dim2=-1) != 0
-            score = score * uncut[..., None]
+            score = score * diagonal_stays(source.detach() @ sink.detach().mT, self.cut)[..., None]
         others = max(tokens - 1, 1)
         own, other = (score - math.log(others)).sigmoid(), (math.log(others) - score).sigmoid() / others
         keep, factor = self.dropout.draw((*values.shape[:-1], tokens), values.device)

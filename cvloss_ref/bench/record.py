@@ -53,7 +53,7 @@ def run_suites(
         "version": __version__,
         "torch": str(torch.__version__),
         "device": device,
-        "hardware": torch.cuda.get_device_name() if device == "cuda" else _processor(),
+        "hardware": torch.cuda.get_device_name() if device == "cuda" else processor_name(),
         "threads": torch.get_num_threads(),
         "rounds": rounds,
         "first_call_seconds": round(seconds, 2),
@@ -61,7 +61,7 @@ def run_suites(
     }
 
 
-def _processor() -> str:
+def processor_name() -> str:
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
     return named[1] if named else platform.processor() or platform.machine()

@@ -19,7 +19,7 @@ import torch
 
 from cvloss_ref import __version__
 from cvloss_ref.backbones import BACKBONES, Shape, settings_for
-from cvloss_ref.bench.record import _processor
+from cvloss_ref.bench.record import processor_name
 from cvloss_ref.study.precision import gains_from_bfloat16, has_bfloat16
 
 _LOOKBACK, _CYCLE, _ROWS = 96, 288, 1000
@@ -76,7 +76,7 @@ def run_trainer_suite(
         "format": 1,
         "version": __version__,
         "torch": str(torch.__version__),
-        "hardware": _processor(),
+        "hardware": processor_name(),
         "bfloat16": has_bfloat16(),
         "threads": torch.get_num_threads(),
         "series_rows": _ROWS,

@@ -1,4 +1,4 @@
-"""The kernels against their portable definitions, on every device that is here."""
+"""The kernels against their portable definitions."""
 
 import pytest
 import torch
@@ -15,13 +15,6 @@ CLOSE = {torch.float32: {"atol": 2e-5, "rtol": 1e-4}, torch.bfloat16: {"atol": 2
 def kernels_at_any_size(monkeypatch):
     monkeypatch.setattr(fused, "_LARGE", 1)
     torch.manual_seed(0)
-
-
-@pytest.fixture(params=["cpu", "cuda"])
-def device(request):
-    if request.param == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
-    return request.param
 
 
 def agree(name, x, *rest):
@@ -47,12 +40,18 @@ def test_drop(dtype):
 
 @pytest.mark.parametrize("dtype", CLOSE)
 @pytest.mark.parametrize(("size", "count"), [(1, 1), (5, 2), (42, 4), (42, 42), (336, 33), (336, 300)])
-def test_cut_weakest(device, dtype, size, count):
-    agree("cut_weakest", spread(9, size).to(device, dtype), count)
+def test_cut_weakest(dtype, size, count):
+    agree("cut_weakest", spread(9, size).to(dtype), count)
 
 
-def test_scores_that_tie_with_the_weakest_are_cut_too(device):
-    products = torch.tensor([[1.0, 3, 1, 1, 2], [4, 4, 4, 4, 4]], device=device)
+def test_diagonal_stays():
+    products = spread(42, 42)
+    stays = fused.diagonal_stays(products, 20)
+    assert torch.equal(stays, portable.diagonal_stays(products, 20)) and 0 < stays.sum() < 42
+
+
+def test_scores_that_tie_with_the_weakest_are_cut_too():
+    products = torch.tensor([[1.0, 3, 1, 1, 2], [4, 4, 4, 4, 4]])
     assert (fused.cut_weakest(products, 2) != 0).int().tolist() == [[0, 1, 0, 0, 1], [0] * 5]
 
 
@@ -60,17 +59,17 @@ def test_scores_that_tie_with_the_weakest_are_cut_too(device):
 @pytest.mark.parametrize(("tokens", "patches"), [(1, 1), (6, 3), (42, 2)])
 @pytest.mark.parametrize("size", [1, 40])  # at 40 a row whose largest score is dropped can reach the floor
 @pytest.mark.parametrize("rate", [0, 0.8])
-def test_edge_weights(device, dtype, tokens, patches, size, rate):
-    scores = (size * torch.randn(2, tokens, tokens)).to(device, dtype)
-    chosen = torch.rand(2, tokens, 3, device=device) > 0.5
-    keep = torch.rand(scores.shape, device=device) > rate if rate else None
+def test_edge_weights(dtype, tokens, patches, size, rate):
+    scores = (size * torch.randn(2, tokens, tokens)).to(dtype)
+    chosen = torch.rand(2, tokens, 3) > 0.5
+    keep = torch.rand(scores.shape) > rate if rate else None
     agree("edge_weights", scores, chosen, keep, 1 / (1 - rate), patches)
 
 
-def test_a_diverged_row_stays_diverged(device):
-    scores = torch.randn(6, 6, device=device)
+def test_a_diverged_row_stays_diverged():
+    scores = torch.randn(6, 6)
     scores[2, 3] = torch.nan
-    chosen = torch.ones(6, 3, dtype=torch.bool, device=device)
+    chosen = torch.ones(6, 3, dtype=torch.bool)
     weights = fused.edge_weights(fused.cut_weakest(scores, 2), chosen, None, 1.0, 2)
     assert weights.isnan().any(-1).int().tolist() == [0, 0, 1, 0, 0, 0]
 
@@ -104,8 +103,8 @@ def test_members_may_draw_their_own_masks():
     assert torch.equal(y[:, 0], y[:, 2]) and not torch.equal(y[0], y[1])
 
 
-def timefilter(device, **options):
-    return BACKBONES["timefilter"](Shape(32, 4, 3), width=16, hidden=16, patch_len=8, **options).to(device)
+def timefilter(**options):
+    return BACKBONES["timefilter"](Shape(32, 4, 3), width=16, hidden=16, patch_len=8, **options)
 
 
 def loss_of(model, weights, history):
@@ -115,8 +114,8 @@ def loss_of(model, weights, history):
 
 
 @pytest.mark.parametrize("top_p", [0, 0.5])
-def test_stacked_models_train_as_they_do_alone(device, top_p):
-    models, history = [timefilter(device, top_p=top_p) for _ in range(2)], torch.randn(2, 5, 32, 3).to(device)
+def test_stacked_models_train_as_they_do_alone(top_p):
+    models, history = [timefilter(top_p=top_p) for _ in range(2)], torch.randn(2, 5, 32, 3)
     weights = stack_module_state(models)[0]
     vmap(lambda *own: loss_of(models[0], *own), randomness="same")(weights, history).sum().backward()
     for number, model in enumerate(models):
@@ -125,8 +124,8 @@ def test_stacked_models_train_as_they_do_alone(device, top_p):
             torch.testing.assert_close(weights[name].grad[number], parameter.grad, atol=1e-5, rtol=1e-3)
 
 
-def test_second_derivatives_and_functional_gradients_are_the_definitions(device, monkeypatch):
-    model, history, results = timefilter(device), torch.randn(5, 32, 3).to(device), []
+def test_second_derivatives_and_functional_gradients_are_the_definitions(monkeypatch):
+    model, history, results = timefilter(), torch.randn(5, 32, 3), []
     weights = dict(model.named_parameters())
     for has_kernel in (fused._has_kernel, lambda x: False):
         monkeypatch.setattr(fused, "_has_kernel", has_kernel)

@@ -1,10 +1,9 @@
-"""Chains of operations on large tensors, each as one pass over memory: in Numba on a CPU, in Triton on a GPU.
+"""Chains of operations on large tensors, each as one pass over memory.
 
-`portable` defines them. A kernel takes its place in float32 and bfloat16, alone or under `torch.func.vmap`.
-Second derivatives and `torch.compile` use the portable form.
+`portable` defines them. On a CPU a Numba kernel takes its place in float32 and bfloat16, alone or under
+`torch.func.vmap`. Other devices, second derivatives and `torch.compile` use the portable form.
 """
 
-from functools import cache
 from importlib import import_module
 from math import prod
 from types import ModuleType
@@ -17,7 +16,6 @@ from torch.autograd import Function
 from cvloss_ref.backbones.fused import portable
 
 _LARGE = 2**15  # values; for fewer, calling a kernel costs more than it saves
-_LONGEST_GPU_ROW = 8192  # a row must fit in registers
 
 
 def draw_keep(shape: tuple[int, ...], rate: float, device: torch.device) -> Tensor:
@@ -32,12 +30,19 @@ def draw_keep(shape: tuple[int, ...], rate: float, device: torch.device) -> Tens
 
 def drop(x: Tensor, keep: Tensor, factor: float) -> Tensor:
     """`portable.drop`, for a mask of the shape of `x`."""
-    return (_Drop.apply if x.is_cpu and _has_kernel(x) else portable.drop)(x, keep, factor)
+    return (_Drop.apply if _has_kernel(x) else portable.drop)(x, keep, factor)
 
 
 def cut_weakest(products: Tensor, count: int) -> Tensor:
     """`portable.cut_weakest`."""
     return (_Cut.apply if count and _has_kernel(products) else portable.cut_weakest)(products, count)
+
+
+def diagonal_stays(products: Tensor, count: int) -> Tensor:
+    """`portable.diagonal_stays`."""
+    if _has_kernel(products):
+        return cut_weakest(products, count).diagonal(dim1=-2, dim2=-1) != 0
+    return portable.diagonal_stays(products, count)
 
 
 def edge_weights(scores: Tensor, chosen: Tensor, keep: Tensor | None, factor: float, patches: int) -> Tensor:
@@ -47,23 +52,13 @@ def edge_weights(scores: Tensor, chosen: Tensor, keep: Tensor | None, factor: fl
 
 
 def _has_kernel(x: Tensor) -> bool:
-    if torch.compiler.is_compiling() or x.dtype not in (torch.float32, torch.bfloat16) or x.numel() < _LARGE:
-        return False
-    return x.is_cpu or (x.is_cuda and x.shape[-1] <= _LONGEST_GPU_ROW and _has_triton())
+    suited = x.is_cpu and x.dtype in (torch.float32, torch.bfloat16)
+    return not torch.compiler.is_compiling() and suited and x.numel() >= _LARGE
 
 
-@cache
-def _has_triton() -> bool:
-    try:
-        target = import_module("triton").runtime.driver.active.get_current_target()
-    except Exception:  # Triton is not installed, or lacks the C compiler that it needs
-        return False
-    return target.backend == "cuda" and target.arch >= 80
-
-
-def _kernels(x: Tensor) -> ModuleType:
-    """The device's kernels, imported at first use because the compilers are slow to load."""
-    return import_module(f"{__name__}.{x.device.type}")
+def _kernels() -> ModuleType:
+    """Imported at first use, because Numba is slow to load."""
+    return import_module(f"{__name__}.cpu")
 
 
 def _members_first(info: Any, x: Tensor, axis: int | None) -> Tensor:
@@ -81,7 +76,7 @@ def _mask_for_members(x: Tensor, keep: Tensor, axis: int | None) -> Tensor:
 class _Draw(Function):
     @staticmethod
     def forward(seed: Tensor, shape: tuple[int, ...], rate: float) -> Tensor:
-        return _kernels(seed).draw_keep(seed, shape, rate)
+        return _kernels().draw_keep(seed, shape, rate)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
@@ -95,7 +90,7 @@ class _Draw(Function):
 class _Drop(Function):
     @staticmethod
     def forward(x: Tensor, keep: Tensor, factor: float) -> Tensor:
-        return _kernels(x).drop(x.contiguous(), keep.contiguous(), factor)
+        return _kernels().drop(x.contiguous(), keep.contiguous(), factor)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
@@ -115,7 +110,7 @@ class _Drop(Function):
 class _Cut(Function):
     @staticmethod
     def forward(products: Tensor, count: int) -> Tensor:
-        return _kernels(products).cut_weakest(products.contiguous(), count)
+        return _kernels().cut_weakest(products.contiguous(), count)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
@@ -126,7 +121,7 @@ class _Cut(Function):
         products, scores = ctx.saved_tensors
         if torch.is_grad_enabled():  # the cut stays where the kernel made it, whatever the rounding
             return torch.ops.aten.gelu_backward(slope * (scores != 0), products), None
-        return _kernels(slope).cut_slope(slope.contiguous(), products.contiguous(), scores), None
+        return _kernels().cut_slope(slope.contiguous(), products.contiguous(), scores), None
 
     @staticmethod
     def vmap(info: Any, axes: Any, products: Tensor, count: int) -> tuple[Tensor, int]:
@@ -167,6 +162,4 @@ def _weigh(
     """The weights or, given their slope, that of the scores. It is cheaper to work them out again than to read them."""
     if keep is None:
         keep = scores.new_ones(scores.shape[-1], dtype=torch.bool)
-    return _kernels(scores).weigh(
-        slope, scores.contiguous(), chosen.contiguous(), keep.contiguous(), *options
-    )
+    return _kernels().weigh(slope, scores.contiguous(), chosen.contiguous(), keep.contiguous(), *options)

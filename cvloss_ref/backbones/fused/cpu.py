@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from cvloss_ref.backbones.fused import cpu_loops
-from cvloss_ref.loss.ranks.cpu import _parallel_for
+from cvloss_ref.loss.ranks.cpu import parallel_for
 
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
 
@@ -67,6 +67,6 @@ def _share(loop: Callable[..., None], count: int, *arguments: Any) -> None:
         loop(start, stop, *arguments)
         done.append(stop - start)
 
-    _parallel_for(0, count, 1, _CALLBACK(work), None)
+    parallel_for(0, count, 1, _CALLBACK(work), None)
     if sum(done) != count:  # ctypes cannot pass an exception on, and the only one left is Ctrl-C
         raise KeyboardInterrupt

@@ -19,6 +19,12 @@ def cut_weakest(products: Tensor, count: int) -> Tensor:
     return scores * (scores > weakest.amax(-1, keepdim=True))
 
 
+def diagonal_stays(products: Tensor, count: int) -> Tensor:
+    """Whether `cut_weakest` would leave each row's element on the diagonal."""
+    scores = gelu(products)
+    return (scores < scores.diagonal(dim1=-2, dim2=-1)[..., None]).sum(-1, dtype=torch.int32) >= count
+
+
 def edge_weights(scores: Tensor, chosen: Tensor, keep: Tensor | None, factor: float, patches: int) -> Tensor:
     """TimeFilter's weights: zero the scores of unchosen kinds of edge, softmax, drop, and make rows sum to 1.
 

@@ -36,8 +36,8 @@ _PER_TASK = 4096  # values; fewer are not worth waking a thread for
 
 _FILES = (Path(torch.__file__).parent / "lib").glob("*torch_cpu.*")
 _LIBRARY = next((str(file) for file in _FILES if file.suffix in (".so", ".dylib", ".dll")), torch._C.__file__)
-_parallel_for = ctypes.CDLL(_LIBRARY).torch_parallel_for
-_parallel_for.argtypes = [ctypes.c_int64] * 3 + [ctypes.c_void_p] * 2
+parallel_for = ctypes.CDLL(_LIBRARY).torch_parallel_for
+parallel_for.argtypes = [ctypes.c_int64] * 3 + [ctypes.c_void_p] * 2
 _JOB = Struct("35q2d24x")  # the fields of `job_type`
 _JobMemory = ctypes.c_int64 * (_JOB.size // 8)
 _NO_TENSOR = (0, 0, 0, 0)
@@ -107,7 +107,7 @@ def _run(
     _JOB.pack_into(job, 0, *fields, mse_factor, cv_factor)
     for phase in phases:
         job[0], job[1] = phase, tasks
-        if _parallel_for(0, 1 if phase in (ADD_WEIGHTS, ADD_SHARES) else tasks, 1, kernel, job):
+        if parallel_for(0, 1 if phase in (ADD_WEIGHTS, ADD_SHARES) else tasks, 1, kernel, job):
             raise RuntimeError("torch could not start its threads")
     return not job[2]
 
