@@ -122,7 +122,7 @@ class JobMaker:
     def obstacle(self, task: Task) -> str | None:
         """Why a task cannot go on as its records were made, or None if it can."""
         started = task.started(self.index)
-        if not started or any(map(self.machine.offers, started)):
+        if not started or self._resumed(task):
             return None
         made = next(iter(started))
         return (
@@ -141,9 +141,7 @@ class JobMaker:
             with errors_under(f"settings ({task})", Exception):
                 self._memory[shape] = memory_of(run, series)
         memory = self._memory[shape]
-        platform = next(filter(self.machine.offers, task.started(self.index)), None) or self._fresh(
-            task, memory
-        )
+        platform = self._resumed(task) or self._fresh(task, memory)
         with errors_under(str(task)):
             check_fits(run, memory, self.machine.memory[platform.kind])
         if (tried := (shape, id(planner.cell.arms), series.observed is None)) not in self._checked:
@@ -166,6 +164,12 @@ class JobMaker:
                 seconds = seconds_per_run(task.series, stacks[0], job.memory, device, job.platform.precision)
                 self._seconds[shape] = seconds / length
         return replace(job, seconds=self._seconds[shape] * length)
+
+    def _resumed(self, task: Task) -> Platform | None:
+        """The platform of a task's records, if it is here. A CPU emulates bfloat16 for a spec that asks for it."""
+        asked = task.planner.spec.precision == "bfloat16"
+        machine = replace(self.machine, bfloat16=self.machine.bfloat16 or asked)
+        return next(filter(machine.offers, task.started(self.index)), None)
 
     def _fresh(self, task: Task, memory: Memory) -> Platform:
         """The platform of a task with no records."""

@@ -151,6 +151,13 @@ def test_a_cell_goes_on_as_its_records_were_made_or_says_why_it_cannot(small, tm
     assert results.groupby("horizon").complete.all().to_dict() == {6: True, 12: False}
 
 
+def test_a_study_that_asks_for_bfloat16_goes_on_where_it_is_emulated(small, tmp_path, monkeypatch):
+    monkeypatch.setattr("cvloss_ref.study.hardware.has_bfloat16", lambda: False)
+    for seeds in ([1], [1, 2]):
+        results = run(small | {"precision": "bfloat16", "seeds": seeds}, tmp_path)
+    assert len(results) == 4 and set(results.precision) == {"bfloat16"}
+
+
 def test_runs_are_paired_within_one_device_and_precision(small, tmp_path):
     results = run(small, tmp_path)
     for change in ({"device": "A GPU"}, {"precision": "bfloat16"}):
