@@ -31,6 +31,7 @@ class Component:
     defaults: Mapping[str, Any] = field(compare=False)  # of the arguments of `make`
     revision: str | None = None
     arguments: str | None = None  # a digest of what an instance or a closure was made with
+    origin: str | None = None  # where a user's code was defined, as "module:name"
 
     @property
     def stackable(self) -> bool:
@@ -56,8 +57,10 @@ def find_component(code: object, known: Mapping[str, Callable[..., Any]], folder
     revision, arguments = (
         (str(code.revision), arguments_of(code)) if hasattr(code, "revision") else (str(uuid.uuid4()), None)
     )
+    defined = code if hasattr(code, "__qualname__") else type(code)
+    origin = f"{defined.__module__}:{defined.__qualname__}"
     return Component(
-        f"user-{name}" if name in known else name, code, False, _defaults(code), revision, arguments
+        f"user-{name}" if name in known else name, code, False, _defaults(code), revision, arguments, origin
     )
 
 
@@ -80,11 +83,16 @@ def _import(path: str, folder: Path) -> object:
     if (place := str(folder.resolve())) not in sys.path:
         sys.path.append(place)  # it stays, since worker processes import the module too
     try:
-        return pkgutil.resolve_name(path)
+        found = pkgutil.resolve_name(path)
     except (ImportError, AttributeError, SyntaxError) as error:
         raise ValueError(
             f"cannot import {path!r}: {error}. Put its module beside the spec, or install it"
         ) from error
+    module = path.partition(":")[0]
+    beside, taken = folder / f"{module}.py", getattr(sys.modules[module], "__file__", None)
+    if beside.exists() and not (taken and beside.samefile(taken)):
+        raise ValueError(f"another module is already called {module!r} ({taken}); rename {beside}")
+    return found
 
 
 def _defaults(code: Callable[..., Any]) -> dict[str, Any]:

@@ -34,10 +34,13 @@ def as_json(value: Any) -> Any:
 
 
 def arguments_of(code: Any) -> str | None:
-    """A digest of what a callable was made with: an instance's attributes, or a closure's variables."""
-    if isinstance(code, type | BuiltinFunctionType) or (
-        isinstance(code, FunctionType) and not code.__closure__
-    ):
+    """A digest of what a callable was made with: an instance's attributes, or the variables that it closes over."""
+    if isinstance(code, type):
+        if "<locals>" not in code.__qualname__:
+            return None
+        own = {k: x for k, x in vars(code).items() if isinstance(x, FunctionType) or not k.startswith("_")}
+        return digest(_contents(own, ()))  # a class that a function made
+    if isinstance(code, BuiltinFunctionType) or (isinstance(code, FunctionType) and not code.__closure__):
         return None
     return digest(_contents(code, ()))
 

@@ -41,3 +41,10 @@ DEFAULTS: dict[str, dict[str, dict[str, Any]]] = {
         | {"whiten": 0.0, "whiten_time": 0.0, "norm": "l1", "also": "none"},
     },
 }
+
+
+def is_outdated(record: dict[str, Any]) -> bool:
+    """Whether that release computed something else than a record says: `candidate` misapplied `whiten`."""
+    options = record["options"]
+    wrong = options.get("whiten") and options.get("variables") in ("none", "signs", "random")
+    return record["format"] == 1 and record["loss"] == "candidate" and bool(wrong)

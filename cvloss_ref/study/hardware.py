@@ -1,5 +1,6 @@
 """What a machine can train on, and the kinds of hardware whose runs may be paired."""
 
+import gc
 import hashlib
 import threading
 from collections.abc import Iterator, Mapping
@@ -73,6 +74,13 @@ def free_memory(device: torch.device) -> float:
         with suppress(OSError, ValueError):  # a container's limit; the file holds "max" if there is none
             free.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - used.rss)
     return min(free)
+
+
+def release_memory(device: torch.device) -> None:
+    """Hand a GPU's unused memory back, so that other processes can take it."""
+    if device.type == "cuda":
+        gc.collect()
+        torch.cuda.empty_cache()
 
 
 def this_machine(device: str) -> Machine:

@@ -12,7 +12,7 @@ from cvloss_ref.study.digests import digest
 Description = Mapping[str, Any]
 
 _ALWAYS = ("dataset", "backbone", "lookback", "horizon", "objective", "loss", "options", "seed", "settings")
-_IF_SET = ("revisions", "arguments", "fold", "scoring")
+_IF_SET = ("revisions", "arguments", "origins", "fold", "scoring")
 
 
 def key_of(description: Description, structure: bool) -> str:
@@ -49,6 +49,10 @@ def _in_effect(description: Description, today: Description) -> list[Any]:
 
 def trains_alike(description: Description, wanted: Description) -> bool:
     """Whether two runs of one cell, loss and seed train the same model, whatever their arms are called."""
+    # Format 1 does not say where a user's code was defined, so there only the arm's name tells two apart.
+    same = "origins" if "origins" in description else "objective"
+    if "origins" in wanted and description[same] != wanted[same]:
+        return False
     return _in_effect(description, wanted["defaults"]) == _in_effect(wanted, wanted["defaults"])
 
 

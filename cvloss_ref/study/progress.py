@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from cvloss_ref.study import format1
 from cvloss_ref.study.hardware import Platform
 from cvloss_ref.study.keys import measures_enough, trains_alike
 from cvloss_ref.study.plan import Plan, Planner
@@ -39,6 +40,7 @@ class RecordIndex:
 def _stands_for(record: Record, run: Run) -> bool:
     return (
         trains_alike(record, run.description)
+        and not format1.is_outdated(record)
         and measures_enough(record, run.description)
         and (not run.structure or "structure" in record or record["key"] == run.key)
     )

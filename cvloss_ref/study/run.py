@@ -72,6 +72,7 @@ class Run:
         optional = {
             "revisions": {part.name: part.revision for part in parts if not part.built_in},
             "arguments": {part.name: part.arguments for part in parts if part.arguments},
+            "origins": {part.name: part.origin for part in parts if part.origin},
             "scoring": self.scoring.describe(),
         }
         return {

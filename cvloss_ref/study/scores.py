@@ -61,3 +61,9 @@ _OF_SAMPLES: dict[str, Callable[[Tensor, Tensor, Tensor | None], tuple[Tensor, T
 }
 SCORES: dict[str, Score] = {"mse": Score(_mse), "mae": Score(_mae)}
 SCORES |= {name: Score(by_window, takes_samples=True) for name, by_window in _OF_SAMPLES.items()}
+
+
+def check_lower_is_better(name: str) -> None:
+    """Refuse a score that cannot select a setting or give a gain."""
+    if name.endswith("cover"):
+        raise ValueError(f"{name} should be 0.9, and not as low as can be; use another score, such as crps")

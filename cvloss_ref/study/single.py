@@ -15,7 +15,7 @@ from cvloss_ref.study.costs import check_fits, memory_of
 from cvloss_ref.study.hardware import free_memory, isolated
 from cvloss_ref.study.outcome import Outcome
 from cvloss_ref.study.run import Run, Scoring
-from cvloss_ref.study.scores import SCORES
+from cvloss_ref.study.scores import SCORES, check_lower_is_better
 from cvloss_ref.study.trainer import train
 
 
@@ -45,6 +45,7 @@ def fit(
         integer("seed", seed, low=0),
     )
     check_choice("select", select, SCORES)
+    check_lower_is_better(select)
     check_choice("precision", precision, ("float32", "bfloat16"))
     chosen = settings_for(model.name, series.name, series.variables, horizon).override(**settings)
     task = (series.name, model, lookback, horizon, chosen)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from os import PathLike
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 from cvloss_ref.backbones import BACKBONES
@@ -18,7 +19,7 @@ from cvloss_ref.study.component import Component, find_backbone
 from cvloss_ref.study.errors import errors_under
 from cvloss_ref.study.precision import PRECISIONS
 from cvloss_ref.study.run import Scoring
-from cvloss_ref.study.scores import SCORES
+from cvloss_ref.study.scores import SCORES, check_lower_is_better
 from cvloss_ref.study.values import as_list, as_table, without_numpy
 
 MAX_FOLDS = 50
@@ -109,6 +110,25 @@ def _cells(block: Mapping[str, Any], arms: tuple[Arm, ...], folder: Path) -> Ite
         yield Cell(source, backbone, lookback, horizon, width, arms)
 
 
+def _check_distinct(cells: Sequence[Cell]) -> None:
+    """Refuse two losses that records could not tell apart, and one cell with two sets of arms."""
+    losses: dict[Component, Any] = {}
+    seen: dict[object, tuple[Arm, ...]] = {}
+    for cell in cells:
+        for loss in (each.objective for arm in cell.arms for each in arm.grid):
+            if (
+                isinstance(loss.make, type | FunctionType)
+                and losses.setdefault(loss, loss.make) is not loss.make
+            ):
+                raise ValueError(f"arms: two losses are called {loss.origin!r}; give each its own __name__")
+        source = cell.source if isinstance(cell.source, str) else id(cell.source)
+        place = (source, cell.backbone.name, cell.lookback, cell.horizon, cell.variables)
+        if seen.setdefault(place, cell.arms) != cell.arms:
+            raise ValueError(
+                "cells: two blocks give one cell different arms; give each setting an arm of its own"
+            )
+
+
 def _all_cells(table: Mapping[str, Any], arms: tuple[Arm, ...], folder: Path) -> tuple[Cell, ...]:
     common = {key: table[key] for key in _CELL_KEYS if key in table}
     with errors_under("cells"):
@@ -131,6 +151,7 @@ def _all_cells(table: Mapping[str, Any], arms: tuple[Arm, ...], folder: Path) ->
     for cell in cells:
         if named.setdefault(cell.backbone.name, cell.backbone).make is not cell.backbone.make:
             raise ValueError(f"backbones: two are called {cell.backbone.name!r}; give each its own __name__")
+    _check_distinct(cells)
     return tuple(replace(cell, backbone=named[cell.backbone.name]) for cell in cells)
 
 
@@ -141,6 +162,8 @@ def _scoring(table: Mapping[str, Any]) -> Scoring:
     for key, name in [("select", select), *(("scores", name) for name in scores)]:
         with errors_under(key):
             check_choice("score", name, SCORES)
+    with errors_under("select"):
+        check_lower_is_better(select)
     if not isinstance(by_variable, bool):
         raise ValueError(f"by_variable must be true or false, not {by_variable!r}")
     windows = integer("scored_windows", table["scored_windows"]) if "scored_windows" in table else 0

@@ -7,6 +7,7 @@ from scipy import stats
 
 from cvloss_ref.study.periods import interval_over_periods
 from cvloss_ref.study.results import CELL
+from cvloss_ref.study.scores import check_lower_is_better
 
 _COLUMNS = ["baseline", "error", "gain", "median", "low", "high", "p", "seeds", "lost"]
 _PAIRED_BY = ["fold", "seed", "on_cpu", "precision"]
@@ -89,6 +90,7 @@ def paired_gains(results: pd.DataFrame, baseline: str = "mse", metric: str = "te
     `seed_low` and `seed_high` always do. `q` is the p-value after Benjamini and Hochberg's correction for that
     arm's number of cells. Runs are paired only within one kind of device and one precision.
     """
+    check_lower_is_better(metric)
     if metric not in results:
         scores = [
             name for name in results if name.startswith(("val_", "test_")) and results[name].dtype == float
@@ -129,7 +131,7 @@ def summarise(gains: pd.DataFrame) -> pd.DataFrame:
 
     `median`, with `low` and `high`, and `mean` count each cell once. `wins` cells have a positive gain; `better`
     and `worse` are those with `q` below 0.05. Cells of one data set are not independent, so for a claim about
-    other data use `dataset_mean`, which counts each of the `datasets` once, with its t interval from
+    other data use `dataset_mean`, which counts each of the `datasets` once, subsets and all, with its t interval from
     `dataset_low` to `dataset_high`.
     """
     scored = gains.dropna(subset="gain")
@@ -138,7 +140,7 @@ def summarise(gains: pd.DataFrame) -> pd.DataFrame:
     for arm, cells in shared.groupby("objective", sort=False):
         gain, clear = cells["gain"], cells["q"] < 0.05
         counts = ((gain > 0).sum(), (clear & (gain > 0)).sum(), (clear & (gain < 0)).sum())
-        each = gain.groupby(cells["dataset"]).mean()
+        each = gain.groupby(cells["dataset"].astype(str).str.replace(r"\[\d+\]$", "", regex=True)).mean()
         interval = mean_interval(each)
         over_datasets = (len(each), each.mean(), interval["low"], interval["high"])
         rows[arm] = (len(gain), gain.median(), *median_interval(gain), gain.mean(), *counts, *over_datasets)

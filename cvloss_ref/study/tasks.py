@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import torch
 
@@ -12,7 +13,7 @@ from cvloss_ref.study.arms import Candidate
 from cvloss_ref.study.building import check_model, check_objective
 from cvloss_ref.study.costs import Memory, check_fits, cut_into_stacks, memory_of, seconds_per_run
 from cvloss_ref.study.errors import errors_under
-from cvloss_ref.study.hardware import Machine, Platform, isolated, pick_device
+from cvloss_ref.study.hardware import Machine, Platform, isolated, pick_device, release_memory
 from cvloss_ref.study.plan import Planner
 from cvloss_ref.study.precision import gains_from_bfloat16
 from cvloss_ref.study.progress import Progress, RecordIndex, on_platform, progress_by_platform, progress_of
@@ -91,6 +92,10 @@ def load_tasks(spec: Spec, say: Callable[[str], object]) -> list[Task]:
         if cell.variables and (source, cell.variables) not in loaded:
             with errors_under("variables"):
                 subsets = [series.subset(cell.variables) for series in loaded[source]]
+                if len({each.columns for each in subsets}) > 1:
+                    raise ValueError(
+                        "an earlier fold lacks some of the chosen ones; use fewer folds, or drop those columns"
+                    )
             loaded[source, cell.variables] = [replace(each, name=each.name + cell.suffix) for each in subsets]
         for series in loaded[(source, cell.variables) if cell.variables else source]:
             task = Task(Planner(spec, cell, series.name, series.variables, series.fold), series)
@@ -133,7 +138,7 @@ class JobMaker:
     def job(self, task: Task) -> Job:
         """Refuse a task that would fail or would not fit, and settle its platform."""
         planner, series, shape = task.planner, task.series, self._shape(task)
-        with errors_under(f"horizons ({task})"):
+        with errors_under(f"{'too many folds' if series.fold else 'horizons'} ({task})"):
             for split in ("train", "val", "test"):
                 series.windows(split, planner.cell.lookback, planner.cell.horizon)
         run = task.example()
@@ -160,9 +165,19 @@ class JobMaker:
             self._seconds[shape] = math.nan
             arms = [arm for arm in task.planner.cell.arms if not arm.like]
             stacks = job.stacks([task.example(each) for arm in arms for each in arm.grid], free)
+            # A loss that cannot be stacked may cost far more than the rest, so each such loss is timed too.
+            alike: dict[object, list[list[Run]]] = {}
+            for stack in stacks:
+                alike.setdefault(stack[0].stackable or stack[0].objective, []).append(stack)
             with suppress(Exception):  # the run itself will fail, and its record will say why
-                seconds = seconds_per_run(task.series, stacks[0], job.memory, device, job.platform.precision)
-                self._seconds[shape] = seconds / length
+                seconds = [
+                    seconds_per_run(task.series, each[0], job.memory, device, job.platform.precision)
+                    for each in alike.values()
+                ]
+                self._seconds[shape] = (
+                    fmean(seconds, [sum(map(len, each)) for each in alike.values()]) / length
+                )
+            release_memory(device)
         return replace(job, seconds=self._seconds[shape] * length)
 
     def _resumed(self, task: Task) -> Platform | None:

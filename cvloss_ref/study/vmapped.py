@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
-
 Module = TypeVar("Module", bound=nn.Module)
 
 

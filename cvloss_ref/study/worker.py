@@ -1,12 +1,11 @@
 """A worker's share of a study: turn a stack of runs into records."""
 
-import gc
 from collections.abc import Sequence
 
 import torch
 
 from cvloss_ref.data import Series
-from cvloss_ref.study.hardware import Platform, pick_device
+from cvloss_ref.study.hardware import Platform, pick_device, release_memory
 from cvloss_ref.study.records import Record, record_of, record_of_failure
 from cvloss_ref.study.run import Run
 from cvloss_ref.study.trainer import train
@@ -30,9 +29,7 @@ def run_stack(series: Series, runs: Sequence[Run], platform: Platform, device: s
     except Exception as error:
         message = describe_error(error)
     finally:
-        if found.type == "cuda":
-            gc.collect()
-            torch.cuda.empty_cache()
+        release_memory(found)
     if len(runs) == 1:
         return [record_of_failure(runs[0], series, name, platform.precision, message)]
     halves = runs[: len(runs) // 2], runs[len(runs) // 2 :]

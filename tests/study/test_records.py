@@ -64,7 +64,21 @@ def weighted(weight):
     return loss
 
 
-@pytest.mark.parametrize("make", [lambda x: Huber(delta=x), closure, weighted])
+def factory(power):
+    class Power(torch.nn.Module):
+        revision = "1"
+
+        def forward(self, prediction, target):
+            return (prediction - target).abs().pow(power).mean()
+
+    return Power
+
+
+def in_module(name):
+    return type("Huber", (Huber,), {"__module__": f"losses{name}"})
+
+
+@pytest.mark.parametrize("make", [lambda x: Huber(delta=x), closure, weighted, factory, in_module])
 def test_what_a_loss_was_made_with_is_in_its_key(small, tmp_path, make):
     first, same, other = (small | {"arms": {"mine": {"objective": make(x)}}} for x in (2.0, 2.0, 3.0))
     run(first, tmp_path)
@@ -124,7 +138,9 @@ def test_records_of_format_1_open_whole_and_belong_to_their_specs(tmp_path):
 def test_a_users_record_of_format_1_still_belongs_to_its_spec(small, tmp_path):
     def to_format_1(record):
         old = {
-            k: x for k, x in record.items() if k not in ("fold", "defaults", "scores", "blocks", "precision")
+            k: x
+            for k, x in record.items()
+            if k not in ("fold", "defaults", "scores", "blocks", "precision", "origins")
         }
         return old | {"format": 1, "key": key_of(old, False)}
 
@@ -132,6 +148,18 @@ def test_a_users_record_of_format_1_still_belongs_to_its_spec(small, tmp_path):
     run(small, tmp_path)
     rewrite(tmp_path / "study.jsonl", to_format_1)
     assert left(small, tmp_path) == 0
+
+
+def test_two_losses_that_records_cannot_tell_apart_are_refused(small):
+    with pytest.raises(ValueError, match="two losses are called 'losses1:Huber'"):
+        read_spec(small | {"arms": {name: {"objective": in_module(1)} for name in "ab"}})
+
+
+def test_a_record_of_format_1_that_a_fault_changed_is_not_reused(small, tmp_path):
+    small |= {"arms": {"candidate": {"variables": "none", "whiten": [0, 1]}}, "seeds": [1]}
+    run(small, tmp_path)
+    rewrite(tmp_path / "study.jsonl", lambda record: record | {"format": 1})
+    assert left(small, tmp_path) == 1
 
 
 def test_a_study_whose_records_match_no_run_says_so(small, tmp_path):

@@ -123,7 +123,7 @@ def test_a_gain_that_comes_from_one_stretch_is_no_gain():
 
 
 def test_a_summary_takes_shared_cells_and_counts_each_data_set_once():
-    cells = [("a", 1, 1.0), ("a", 2, 1.0), ("a", 3, 1.0), ("b", 1, 2.0), ("c", 1, 6.0)]
+    cells = [("a", 1, 1.0), ("a[8]", 2, 1.0), ("a", 3, 1.0), ("b", 1, 2.0), ("c", 1, 6.0)]
     rows = [
         (name, "x", 96, horizon, arm, gain, 1.0) for name, horizon, gain in cells for arm in ("one", "two")
     ]

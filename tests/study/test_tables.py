@@ -31,7 +31,14 @@ def test_each_format_has_the_errors_the_gain_and_its_interval():
         results(), "latex"
     )
     row = pd.read_csv(io.StringIO(results_table(results(), "csv"))).iloc[0]
-    assert row.iloc[2:].tolist() == pytest.approx([96, 1, 0.97, 3, -3.5724, 9.5724, 1], abs=1e-3)
+    assert row.iloc[2:].tolist() == pytest.approx([96, 1, 0.97, 3, -3.5724, 9.5724, 1, 3], abs=1e-3)
+
+
+def test_no_mean_is_shown_beside_a_mean_over_other_runs():
+    table = pd.concat([results(), results(arm="mae").query("objective == 'mae'")], ignore_index=True)
+    table.loc[table.query("objective == 'mae' and seed == 0").index, "test_mse"] = None
+    rows = results_table(table.assign(complete=table.horizon == 96)).splitlines()[2:4]
+    assert rows == ["| ETTh1 | dlinear | 96 | 1.000 | 0.9700 | 3.00 (−3.57 to 9.57)† | -- | -- |", ""]
 
 
 def test_names_stay_text():

@@ -1,5 +1,6 @@
 """A user's models and losses give the result that they give alone, or a clear refusal."""
 
+import shutil
 import sys
 import threading
 from functools import partial
@@ -144,6 +145,8 @@ def test_a_toml_spec_names_a_users_model_and_loss(frame, tmp_path, monkeypatch):
     results = run(tmp_path / "spec.toml", tmp_path)
     assert results.backbone.tolist() == ["scale"] * 2 and results.loss.tolist() == ["l1loss", "mse+mae"]
     assert results.test_mse[0] == pytest.approx(results.test_mse[1])
+    with pytest.raises(ValueError, match="another module is already called 'beside_the_spec'"):
+        run(shutil.copytree(tmp_path, tmp_path / "copy") / "spec.toml", tmp_path)
 
 
 def test_a_users_edges_may_be_an_option(spec, tmp_path):
