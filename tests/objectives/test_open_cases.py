@@ -1,4 +1,4 @@
-"""The objectives behind "Open cases"."""
+"""A chosen graph, two losses together, removed targets, and observations with their own timestamps."""
 
 from dataclasses import replace
 from itertools import combinations
