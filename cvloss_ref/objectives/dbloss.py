@@ -12,7 +12,7 @@ class DBLoss(Objective):
     """(1 − α)·S + α·(S/R)·R, where S is the seasonal part's MSE, R the trend's MAE, and S/R has no gradient.
 
     So the value is S whatever α is: α acts on the gradient alone. The trend is the moving average
-    m₀ = e₀, mₜ = s·eₜ + (1 − s)·mₜ₋₁ with s = `smoothing`, and the seasonal part is e − m. The paper calls
+    m₀ = e₀, mₜ = s·eₜ + (1 − s)·mₜ₋₁ with s = `smoothing`, and the seasonal part is e − m. Its paper calls
     `smoothing` α, and 1 − `alpha` β.
 
     The published code finds the average as a ratio of powers of 1 − s, which underflow on long horizons.

@@ -18,7 +18,7 @@ class PatchwiseStructural(Objective):
     The terms are one less the correlation, the KL divergence between the softmaxed patches, and the
     absolute gap between their means. As in the authors' code, each weight is the norm of the terms' mean
     gradient over the norm of its own, both by the output layer's weights; w₃ is also scaled by how alike
-    forecast and target already are. The weights have no gradient. α is the paper's λ, and may exceed 1.
+    forecast and target already are. The weights have no gradient. α is its paper's λ, and may exceed 1.
 
     A patch is half the main period long, at most `max_patch_len`. The published code finds the period in
     each batch. Here `fit` finds it once, from all training targets, so that shapes are fixed. Ours

@@ -27,12 +27,12 @@ class QDF(Blend):
 
     Departures from the authors' code:
 
-    - It has no α: the default, 1, is their loss. A smaller α moves Σ⁻¹ towards the identity, as a smaller
+    - Theirs has no α; our default, 1, gives it. A smaller α moves Σ⁻¹ towards the identity, as a smaller
       `rate` does, and needs no second loop.
     - To be cheap, the loop is shorter. Theirs has 300 or more updates, each over every period, with up to
       five steps of the model. Our steps of L are longer, and add up to what `rate` gives in 300 of theirs.
     - The loop uses the run's batch size, and no dropout, so it draws nothing from the run's random numbers.
-    - It has no mask. Here an unobserved value has a residual of 0, and is left out of the count.
+    - Theirs has no mask. Here an unobserved value has a residual of 0, and is left out of the count.
     """
 
     seeded = True

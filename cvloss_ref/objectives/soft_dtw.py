@@ -13,7 +13,7 @@ class SoftDTW(Objective):
     All variables share one alignment, and a pair of steps costs its squared distance. The term can be
     negative. tslearn computes it on the CPU, in time and memory that grow as T² a window.
 
-    The paper uses the term alone, α = 1, and does not scale it. Here it is divided by the window's count of
+    Its paper uses the term alone, α = 1, and does not scale it. Here it is divided by the window's count of
     values, so that the alignment with no warping costs the MSE. The published loss has no mask. Here a
     variable counts in a pair of steps when it was observed at both.
     """
