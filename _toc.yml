@@ -10,6 +10,7 @@ parts:
       - file: book/theory/l1-l2
       - file: book/theory/why
       - file: book/theory/sorting
+      - file: book/theory/score
   - caption: Evidence
     chapters:
       - file: book/evidence/training
@@ -18,9 +19,11 @@ parts:
       - file: book/evidence/mechanism
       - file: book/evidence/tables
       - file: book/evidence/beyond
+      - file: book/evidence/joint
   - caption: Use
     chapters:
       - file: book/use/guide
+      - file: book/use/intervals
       - file: book/use/frameworks
       - file: book/use/own-data
       - file: book/use/files
