@@ -154,5 +154,17 @@ def test_the_readmes_figures_are_those_of_the_records():
             if (row["suite"], row["shape"]) == ("shapes", "ECL")
         }
         figures += [f"{ms['ours']:.1f} ms", f"{ms['authors']:.0f} ms"]
-    readme = (BOOK.parent / "README.md").read_text("utf-8")
+    joint = load_results(BOOK / "studies/joint-small.toml", BOOK / "results").query("final")
+    covered = (
+        joint.groupby(["objective", "dataset"])
+        .test_total_cover.mean()
+        .between(0.85, 0.95)
+        .groupby(level=0)
+        .sum()
+    )
+    figures += [
+        f"on {covered.cvscore} of 12 sources, against {covered.crps} ",
+        f"reached {covered['crps-copula']}.",
+    ]
+    readme = " ".join((BOOK.parent / "README.md").read_text("utf-8").split())
     assert [figure for figure in figures if figure not in readme] == []
