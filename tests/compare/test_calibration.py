@@ -26,7 +26,7 @@ def test_the_guide_has_the_records_figures():
         f"bore that out in {(helps['later_gain'] > 0).sum()} of {len(helps)}.",
         f"In {len(unclear)} other stretches the gain was {SMALLEST_GAIN}% or more",
         f"following rows in {(unclear['later_gain'] > 0).sum()}.",
-        f"the first {STRETCHES['case'].max() + 1} of",
+        f"all {STRETCHES['case'].nunique()} stretches",
     ]
     guide = " ".join((BOOK / "use/own-data.md").read_text("utf-8").split())
     assert [figure for figure in figures if figure not in guide] == []
