@@ -48,6 +48,8 @@ class Backbone(nn.Module):
     """
 
     stackable: ClassVar[bool] = True
+    #: The trainer turns this off while no objective reads `Forecast.features`. A model may then leave them out.
+    gives_features: bool = True
 
     def prepare(self, windows: "Windows") -> None:
         """Learn from the training windows. It is called once, on the run's device, before the first step."""

@@ -1,10 +1,10 @@
 """A small network that mixes variables, for studies that need many runs."""
 
-from torch import Tensor, cat
+from torch import Tensor, addcmul, addmm, cat, nn
 from torch.nn.functional import gelu
 
 from cvloss_ref.backbones.base import Backbone, Forecast, Shape
-from cvloss_ref.backbones.layers import Linear, standardise
+from cvloss_ref.backbones.layers import along_first, standardise_along
 
 
 class Compact(Backbone):
@@ -15,11 +15,17 @@ class Compact(Backbone):
 
     def __init__(self, shape: Shape, hidden: int = 128) -> None:
         super().__init__()
-        self.own = Linear(shape.lookback, hidden)
-        self.common = Linear(shape.lookback, hidden, bias=False)
-        self.head = Linear(shape.lookback + hidden, shape.horizon)
+        self.own = nn.Linear(shape.lookback, hidden)
+        self.common = nn.Linear(shape.lookback, hidden, bias=False)
+        self.head = nn.Linear(shape.lookback + hidden, shape.horizon)
 
     def forward(self, history: Tensor, calendar: Tensor, start: Tensor) -> Forecast:
-        x, mean, scale = standardise(history)
-        features = cat([x, gelu(self.own(x) + self.common(x.mean(1, keepdim=True)))], dim=-1)
-        return Forecast((self.head(features) * scale + mean).mT, features, scale)
+        x, mean, scale = standardise_along(history.transpose(0, 1).contiguous(), 0)  # [lookback, batch, D]
+        common = along_first(x.mean(-1, keepdim=True), self.common.weight, self.own.bias)
+        hidden = gelu((self.own.weight @ x.flatten(1)).unflatten(1, x.shape[1:]) + common)
+        # The head reads its two inputs apart, which saves copying them and the gradient by the history.
+        on_history, on_hidden = self.head.weight.split([len(x), len(hidden)], dim=1)
+        output = along_first(x, on_history, self.head.bias)
+        output = addmm(output.flatten(1), on_hidden, hidden.flatten(1)).view_as(output)
+        features = cat([x, hidden]).permute(1, 2, 0) if self.gives_features else None
+        return Forecast(addcmul(mean, output, scale).transpose(0, 1), features, scale.permute(1, 2, 0))

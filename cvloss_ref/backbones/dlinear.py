@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from cvloss_ref.backbones.base import Backbone, Forecast, Shape
-from cvloss_ref.backbones.layers import linear
+from cvloss_ref.backbones.layers import along_first, linear
 
 
 class DLinear(Backbone):
@@ -23,5 +23,8 @@ class DLinear(Backbone):
         self.biases = nn.Parameter(torch.empty(2, shape.horizon).uniform_(-(n**-0.5), n**-0.5))
 
     def forward(self, history: Tensor, calendar: Tensor, start: Tensor) -> Forecast:
-        features = linear(history.mT.contiguous(), self.parts)
-        return Forecast(linear(features, self.weight, self.biases.sum(0)).mT, features)
+        # Splitting the history and mapping its parts is one linear map, which is cheaper than the two steps.
+        values = along_first(history.transpose(0, 1), self.weight @ self.parts, self.biases.sum(0))
+        return Forecast(
+            values.transpose(0, 1), linear(history.mT, self.parts) if self.gives_features else None
+        )

@@ -23,6 +23,11 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return nn.functional.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1).squeeze(1)
 
 
+def along_first(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """A linear layer on the first axis of `[inputs, batch, D]`. With few outputs it is twice as fast as on the last."""
+    return torch.addmm(bias[:, None], weight, x.flatten(1)).unflatten(1, x.shape[1:])
+
+
 class Linear(nn.Linear):
     """A linear layer that goes through `linear`."""
 
@@ -55,13 +60,16 @@ def standardise(
 ) -> tuple[Tensor, Tensor | float, Tensor | float]:
     """Each variable's history as `[batch, D, lookback]` with mean 0 and deviation 1, then that mean and scale."""
     x = history.mT.contiguous()
-    if not enabled:
-        return x, 0.0, 1.0
-    mean = x.mean(-1, keepdim=True)
+    return standardise_along(x, -1, unbiased) if enabled else (x, 0.0, 1.0)
+
+
+def standardise_along(x: Tensor, axis: int, unbiased: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+    """`x` with mean 0 and deviation 1 along an axis, then that mean and scale."""
+    mean = x.mean(axis, keepdim=True)
     x = x - mean
-    variance = (x * x).mean(-1, keepdim=True)
+    variance = (x * x).mean(axis, keepdim=True)
     if unbiased:
-        variance = variance * (x.shape[-1] / (x.shape[-1] - 1))
+        variance = variance * (x.shape[axis] / (x.shape[axis] - 1))
     scale = (variance + 1e-5).sqrt()
     return x / scale, mean, scale
 

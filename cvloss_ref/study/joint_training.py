@@ -96,7 +96,12 @@ class JointTraining:
 
     def _forecast(self, batch: Batch, shared: bool) -> dict[str, Tensor]:
         inputs = {"history": batch.history, "calendar": batch.calendar, "start": batch.start}
-        return self.models.map(self._forward, inputs, shared)
+        model = self.models.first
+        model.gives_features = self.uses_head and model.training  # type: ignore[assignment]
+        try:
+            return self.models.map(self._forward, inputs, shared)
+        finally:
+            del model.gives_features
 
     def predict(self, batch: Batch) -> Forecast:
         """Every member's forecast of one batch, with the members along a new first axis."""
