@@ -1,7 +1,7 @@
 """Keeps a pool busy: plan each cell from its records, train what is missing, and repeat until nothing is."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,18 +35,18 @@ class _State:
 
 
 class Dispatcher:
-    """Trains the runs that some jobs lack, and appends their records to a file."""
+    """Trains the runs that some jobs lack, and appends their records to a file. `left` counts those of each job."""
 
     def __init__(
         self,
-        jobs: Sequence[Job],
+        left: Mapping[Job, int],
         path: Path,
         reader: RecordReader,
         index: RecordIndex,
         say: Callable[[str], object],
     ) -> None:
         self.path, self.reader, self.index, self.say = path, reader, index, say
-        self._states = [_State(job, job.progress(index).left) for job in jobs]
+        self._states = [_State(job, runs) for job, runs in left.items()]
         self._open = list(self._states)
         self.total = sum(state.left for state in self._states)
         self._failed = 0

@@ -4,7 +4,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,12 +26,13 @@ from cvloss_ref.study.hardware import Machine, this_machine
 from cvloss_ref.study.outcome import Outcome
 from cvloss_ref.study.pools import Pool, ProcessPool
 from cvloss_ref.study.progress import RecordIndex, best_progress
-from cvloss_ref.study.record_files import RecordReader, writing
+from cvloss_ref.study.record_files import RecordReader, read_records, writing
 from cvloss_ref.study.results import CELL, tabulate, warn_if_orphaned
 from cvloss_ref.study.spec import Spec, SpecSource, read_spec
 from cvloss_ref.study.tasks import Job, JobMaker, Task, load_tasks
 
 _WORTH_PROCESSES = 12  # seconds of work; a worker process takes a few to start
+_TORCH_BYTES = 5e8  # what a worker process holds before it trains
 
 
 def _say(message: str) -> None:
@@ -49,17 +50,18 @@ def _jobs(tasks: Sequence[Task], maker: JobMaker, timed: Callable[[Job], bool], 
     return [maker.timed(job) if timed(job) else job for job in steps(jobs, desc="estimating")]
 
 
-def _workers_for(spec: Spec, jobs: Sequence[Job], index: RecordIndex, machine: Machine) -> int:
+def _seconds(left: Mapping[Job, int]) -> float:
+    return sum(job.seconds * runs for job, runs in left.items())
+
+
+def _workers_for(spec: Spec, left: Mapping[Job, int], machine: Machine) -> int:
     """One process for each core if the runs are ours, on a CPU, and enough of them; as many as memory allows."""
-    if any(job.platform.kind != "cpu" for job in jobs) or not all(part.built_in for part in spec.components):
+    if any(job.platform.kind != "cpu" for job in left) or not all(part.built_in for part in spec.components):
         return 1
-    left = [job.progress(index).left for job in jobs]
-    if not sum(job.seconds * runs for job, runs in zip(jobs, left, strict=True)) > _WORTH_PROCESSES:
+    if not _seconds(left) > _WORTH_PROCESSES:
         return 1
-    each = (
-        max(job.memory.ample + 4 * job.task.series.values.nbytes for job in jobs) + 5e8
-    )  # with torch itself
-    return max(1, min(torch.get_num_threads(), sum(left), int(0.8 * machine.memory["cpu"] / each)))
+    each = _TORCH_BYTES + max(job.memory.ample + 4 * job.task.series.values.nbytes for job in left)
+    return max(1, min(torch.get_num_threads(), sum(left.values()), int(0.8 * machine.memory["cpu"] / each)))
 
 
 def _local_pool(spec: Spec, device: str, workers: int) -> Pool:
@@ -70,16 +72,15 @@ def _local_pool(spec: Spec, device: str, workers: int) -> Pool:
     return ProcessPool(device, workers)
 
 
-def _announce(jobs: Sequence[Job], index: RecordIndex, machine: Machine, workers: int) -> None:
-    for job in jobs:
+def _announce(left: Mapping[Job, int], machine: Machine, workers: int) -> None:
+    for job in left:
         if job.platform.kind != next(iter(machine.memory)):
             _say(f"{job.task} goes on as its records were made, on {job.platform}.")
-    left = [job.progress(index).left for job in jobs]
-    seconds = sum(job.seconds * runs for job, runs in zip(jobs, left, strict=True))
-    memory = tqdm.format_sizeof(max(job.memory.ample for job in jobs), "B")
+    seconds = _seconds(left)
+    memory = tqdm.format_sizeof(max(job.memory.ample for job in left), "B")
     time = "" if math.isnan(seconds) else f" In one process they take about {tqdm.format_interval(seconds)}."
     shared = f" {workers} processes share them." if workers > 1 else ""
-    _say(f"{sum(left):,} runs are left, of up to {memory} each.{time}{shared}")
+    _say(f"{sum(left.values()):,} runs are left, of up to {memory} each.{time}{shared}")
 
 
 def work_left(spec: SpecSource, out: str | os.PathLike[str], *, device: str = "auto") -> pd.DataFrame:
@@ -88,7 +89,7 @@ def work_left(spec: SpecSource, out: str | os.PathLike[str], *, device: str = "a
     `left` of `total` runs are to do. From a few steps on `device`, `seconds` estimates their time in one process
     if none stops early, and `gigabytes` the memory of one. `note` says why a cell cannot go on there.
     """
-    spec, index = read_spec(spec), RecordIndex(RecordReader(Path(out)).new_records())
+    spec, index = read_spec(spec), RecordIndex(read_records(out))
     tasks, maker = load_tasks(spec, _say), JobMaker(this_machine(device), index, device)
     unfinished = _unfinished(tasks, index)
     jobs = {job.task: job for job in _jobs(unfinished, maker, lambda job: True, shown=True)}
@@ -141,9 +142,9 @@ def run_study(
                 warn_if_orphaned(
                     spec, out, [best_progress(x.planner, x.series.fingerprint, index) for x in tasks]
                 )
-            cluster = ClusterPool(device, scheduler, _say) if scheduler else None
-            if cluster:
-                cleanup.callback(cluster.close)
+            cluster = (
+                cleanup.enter_context(closing(ClusterPool(device, scheduler, _say))) if scheduler else None
+            )
             maker = JobMaker(cluster.machine() if cluster else this_machine(device), index, device)
             obstacles = list(filter(None, map(maker.obstacle, unfinished)))
             if len(obstacles) == len(unfinished):
@@ -155,13 +156,12 @@ def run_study(
                 choosing = not count and job.platform.kind == "cpu" and torch.get_num_threads() > 1
                 return not cluster and (progress or choosing)
 
-            jobs = _jobs(unfinished, maker, timed, progress)
-            count = count or _workers_for(spec, jobs, index, maker.machine)
-            pool = cluster or _local_pool(spec, device, count)
-            cleanup.callback(pool.close)
+            left = {job: job.progress(index).left for job in _jobs(unfinished, maker, timed, progress)}
+            count = count or _workers_for(spec, left, maker.machine)
+            pool = cluster or cleanup.enter_context(closing(_local_pool(spec, device, count)))
             if progress:
-                _announce(jobs, index, maker.machine, count)
-            dispatcher = Dispatcher(jobs, path, reader, index, _say)
+                _announce(left, maker.machine, count)
+            dispatcher = Dispatcher(left, path, reader, index, _say)
             bar = Bar(spec.name, dispatcher.total, progress)
             with bar.moving():
                 dispatcher.run(pool, maker.machine, bar)

@@ -75,7 +75,10 @@ def test_small_runs_get_a_process_for_each_core(spec, monkeypatch, seconds, free
     monkeypatch.setattr(engine.torch, "get_num_threads", lambda: 4)
     checked, machine, index = read_spec(spec), hardware.Machine({"cpu": free}, False), RecordIndex()
     job = tasks.JobMaker(machine, index, "cpu").job(tasks.load_tasks(checked, print)[0])
-    assert engine._workers_for(checked, [tasks.replace(job, seconds=seconds)], index, machine) == workers
+    assert (
+        engine._workers_for(checked, {tasks.replace(job, seconds=seconds): job.progress(index).left}, machine)
+        == workers
+    )
 
 
 def test_the_bar_moves_while_a_stack_trains(capsys):
