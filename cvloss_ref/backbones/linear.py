@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from cvloss_ref.backbones.base import Backbone, Forecast, Shape
-from cvloss_ref.backbones.layers import linear
+from cvloss_ref.backbones.layers import along_first
 from cvloss_ref.backbones.ridge import ridge
 from cvloss_ref.data import Windows
 
@@ -83,8 +83,8 @@ class Linear(Backbone):
         weights = self.whitening @ coefficients
         # Taking the history's mean away and adding it back are folded into the weights.
         slopes = weights[:-1] - weights[:-1].mean(0) + 1 / history.shape[1]
-        features = history.mT.contiguous()
-        return Forecast(linear(features, slopes.T.contiguous(), weights[-1]).mT, features)
+        values = along_first(history.transpose(0, 1), slopes.T, weights[-1])
+        return Forecast(values.transpose(0, 1), history.mT)
 
     def forward(self, history: Tensor, calendar: Tensor, start: Tensor) -> Forecast:
         if self.training:

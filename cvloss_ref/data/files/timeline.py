@@ -45,13 +45,14 @@ def time_columns(cells: pd.DataFrame, account: Account) -> list[str]:
 
 def _counts(cells: pd.DataFrame) -> dict[str, np.ndarray]:
     """The columns of numbers that are named as dates or are evenly spaced. Those named as times come first."""
-    counts = {}
+    counts, native = {}, cells.select_dtypes("float")
+    floats = dict(zip(native.columns, native.to_numpy(float, na_value=np.nan).T, strict=True))
     for name in sorted(cells.columns, key=lambda name: not TIME_NAME.fullmatch(name)):
-        values = as_floats(cells[name]).to_numpy()
-        if len(values := values[~np.isnan(values)]) <= 0.9 * len(cells):
+        values = floats[name] if name in floats else as_floats(cells[name]).to_numpy()
+        if len(values := values[np.isfinite(values)]) <= 0.9 * len(cells):
             continue
         # Stamps of time drift, and months differ in length.
-        stamps = _direction(values) and values.min() > (1e4 if TIME_NAME.fullmatch(name) else 1e9)
+        stamps = values.min() > (1e4 if TIME_NAME.fullmatch(name) else 1e9) and _direction(values)
         steps = np.diff(np.unique(values))
         even = len(steps) > 2 and (abs(steps / np.median(steps) - 1) < (0.1 if stamps else 1e-3)).mean() > 0.7
         if even or DATE_NAME.fullmatch(name):
