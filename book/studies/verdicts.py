@@ -2,8 +2,8 @@
 
     python book/studies/verdicts.py --workers 6
 
-The rules were fixed before the reported cases ran. Every case uses the defaults of `compare`, except that the
-stretches leave out the control, on which the verdict does not depend.
+Every case uses the defaults of `compare`, except that the stretches leave out the control, on which the verdict
+does not depend.
 
 1. Noise. On independent Gaussian noise no loss can help. A verdict is decisive if it is "helps" or "hurts", and at
    most one in twenty may be. Half of the draws have 1,500 rows of 5 variables, with lookback 24 and horizon 12.
@@ -13,10 +13,15 @@ stretches leave out the control, on which the verdict does not depend.
    "Helps" is borne out if CvLoss then has the lower MSE on the rows that follow, a quarter as many again. That
    must be so at least four times in five.
 
-It stops after the numbers of cases in `CASES`, and a stopped call resumes. The pilot, which is for choosing the
-verdict's rule, has other draws and keeps to the first third of each data set. The reported stretches keep to the
-rest, where they overlap one another. The pilot was cut from 200 stretches to 30 for its cost, and left the rule as
-it was first written.
+It stops after the numbers of cases in `CASES`, and a stopped call resumes. Stretches of one part overlap one another.
+
+- `pilot` and `reported` tested a first rule, by which an interval above zero was enough for "helps". Their column
+  `verdict` follows that rule. The pilot keeps to the first third of ten data sets, and was cut from 200 stretches to
+  30 for its cost. The reported stretches keep to the rest.
+- That rule failed question 2. Some forty others were tried on the reported stretches, and today's was chosen there:
+  the whole interval must lie beyond 0.5%. It is decisive only where the first one was, so the noise is not run again.
+- `fresh` tests today's rule once, on rows that played no part in that choice: the first third of the ten data sets,
+  and the whole of five others. The rule was fixed before it ran.
 """
 
 import argparse
@@ -38,6 +43,7 @@ from cvloss_ref.study import score
 CASES = {
     "pilot": {"noise": 20, "stretch": 30},
     "reported": {"noise": 80, "stretch": 300},
+    "fresh": {"stretch": 300},
 }
 DATASETS = [
     "etth1",
@@ -51,6 +57,8 @@ DATASETS = [
     "pemsd7m",
     "pems08",
 ]
+FRESH = ["air-quality", "bikes", "pedestrians", "smard", "solar-tail"]
+STREAMS = {"reported": 0, "pilot": 1, "fresh": 2}  # of random numbers
 LOOKBACK, HORIZONS, LENGTHS, MOST_VARIABLES = (
     96,
     [12, 24, 48, 96],
@@ -111,8 +119,8 @@ def judged(
     }
 
 
-def noise(case: int, pilot: bool) -> dict:
-    rng = np.random.default_rng([0, pilot, case])
+def noise(case: int, part: str) -> dict:
+    rng = np.random.default_rng([0, STREAMS[part], case])
     sizes = [[1000, 2000, 4000], [2, 5, 12], [24, 96], [1, 12, 24]]
     rows, variables, lookback, horizon = (
         (int(rng.choice(each)) for each in sizes)
@@ -136,15 +144,13 @@ def later_mse(result: Comparison, arm: str, frame: pd.DataFrame) -> float:
     ].item()
 
 
-def stretch(case: int, pilot: bool) -> dict:
-    rng, name = (
-        np.random.default_rng([1, pilot, case]),
-        DATASETS[case % len(DATASETS)],
-    )
+def stretch(case: int, part: str) -> dict:
+    rng = np.random.default_rng([1, STREAMS[part], case])
+    names = DATASETS + FRESH if part == "fresh" else DATASETS
+    name = names[case % len(names)]
     whole = rows_of(name)
-    start, end = (
-        (0, len(whole) // 3) if pilot else (len(whole) // 3, len(whole))
-    )
+    start = len(whole) // 3 if part == "reported" else 0
+    end = len(whole) if start or name in FRESH else len(whole) // 3
     rows = int(
         rng.choice([each for each in LENGTHS if each * 5 // 4 <= end - start])
     )
@@ -170,11 +176,11 @@ def stretch(case: int, pilot: bool) -> dict:
     }
 
 
-def run_case(kind: str, case: int, pilot: bool) -> dict:
+def run_case(kind: str, case: int, part: str) -> dict:
     """A case's row. A comparison that is refused is recorded as such."""
     torch.set_num_threads(1)
     try:
-        row = {"noise": noise, "stretch": stretch}[kind](case, pilot)
+        row = {"noise": noise, "stretch": stretch}[kind](case, part)
     except ValueError as error:
         row = {"verdict": f"refused: {error}", "gain": math.nan}
     return {"kind": kind, "case": case, **row}
@@ -184,7 +190,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--part", choices=CASES, default="reported")
+    parser.add_argument("--part", choices=CASES, default="fresh")
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument(
         "--out",
@@ -204,7 +210,7 @@ def main() -> None:
         for kind, count in CASES[args.part].items()
         for case in range(count)
     ]
-    left = [(*case, args.part == "pilot") for case in cases if case not in done]
+    left = [(*case, args.part) for case in cases if case not in done]
     with (
         path.open("a", newline="", buffering=1) as file,
         ProcessPoolExecutor(args.workers, get_context("spawn")) as pool,

@@ -11,7 +11,7 @@ from cvloss_ref.compare import wording
 from cvloss_ref.compare.choice import chosen
 from cvloss_ref.compare.forecaster import Forecaster, train_on_all_rows
 from cvloss_ref.compare.units import pooled_errors
-from cvloss_ref.compare.verdict import Verdict, judge, recommend
+from cvloss_ref.compare.verdict import Verdict, judge, recommend, verdict_on
 from cvloss_ref.data import Series
 from cvloss_ref.study import CELL, paired_gains
 
@@ -117,9 +117,9 @@ class Comparison:
     @property
     def verdict(self) -> Verdict:
         """Whether CvLoss "helps" or "hurts" against MSE, or "cannot tell"."""
-        if self.turned_off("cvloss") and judge(self.forced_gain) == "hurts":
+        if self.turned_off("cvloss") and verdict_on(self.forced_gain) == "hurts":
             return "hurts"
-        return judge(self.gain())
+        return verdict_on(self.gain())
 
     @cached_property
     def recommended(self) -> str:

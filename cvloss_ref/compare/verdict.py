@@ -14,15 +14,23 @@ FEWEST_PERIODS = 3
 _SIMPLE = ("mse", "mae", "mse+mae", "cvloss")
 
 
-def judge(gain: Gain) -> Verdict:
-    """Whether a gain or a loss is clear: large enough, seen in most of several periods, and beyond chance."""
+def judge(gain: Gain, margin: float = 0.0) -> Verdict:
+    """Whether a gain or a loss is clear: large enough, seen in most of several periods, and beyond chance.
+
+    Its whole interval must also lie further from zero than `margin`.
+    """
     if gain["lost"] or gain["periods"] < FEWEST_PERIODS:
         return "cannot tell"
-    if gain["gain"] >= SMALLEST_GAIN and gain["low"] > 0 and 2 * gain["wins"] > gain["periods"]:
+    if gain["gain"] >= SMALLEST_GAIN and gain["low"] > margin and 2 * gain["wins"] > gain["periods"]:
         return "helps"
-    if gain["gain"] <= -SMALLEST_GAIN and gain["high"] < 0 and 2 * gain["losses"] > gain["periods"]:
+    if gain["gain"] <= -SMALLEST_GAIN and gain["high"] < -margin and 2 * gain["losses"] > gain["periods"]:
         return "hurts"
     return "cannot tell"
+
+
+def verdict_on(gain: Gain) -> Verdict:
+    """Whether a clear gain or loss can be expected to last: even its interval's nearer end is worth acting on."""
+    return judge(gain, margin=SMALLEST_GAIN)
 
 
 def recommend(arms: Sequence[str], gain: Callable[[str, str], Gain]) -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from cvloss_ref.compare.naive import LAST_SEASON
 from cvloss_ref.compare.recipe import ALPHAS
-from cvloss_ref.compare.verdict import FEWEST_PERIODS, SMALLEST_GAIN, Gain, judge
+from cvloss_ref.compare.verdict import FEWEST_PERIODS, SMALLEST_GAIN, Gain, judge, verdict_on
 from cvloss_ref.data import Series
 from cvloss_ref.data.wording import count, quote
 from cvloss_ref.objectives import OBJECTIVES, Blend
@@ -136,6 +136,8 @@ def advice(result: "Comparison") -> str:
     sentence = f"Use {arm_label(arm)}{chosen}: its gain over MSE is {_size(result.gain(arm))}."
     if (best := result.table["gain"].idxmax()) != arm:
         sentence += f" {arm_label(best)} gains more, but does not beat it clearly."
+    if verdict_on(result.gain(arm)) != "helps":
+        sentence += " The lead is narrow, so compare again as new rows come in."
     return sentence
 
 
@@ -144,7 +146,7 @@ def verdict_sentence(result: "Comparison") -> str:
     gain, opening = result.gain(), "Cannot tell whether CvLoss helps"
     if gain["lost"]:
         return f"{opening}: {count(int(gain['lost']), 'run')} diverged. Look for extreme values in the data."
-    if result.turned_off("cvloss") and judge(gain) != "hurts":
+    if result.turned_off("cvloss") and verdict_on(gain) != "hurts":
         opening = "CvLoss hurts" if result.verdict == "hurts" else opening
         forced = _size(result.forced_gain)
         return f"{opening}: validation prefers plain MSE to it, and kept on, its gain over MSE is {forced}."
@@ -154,6 +156,10 @@ def verdict_sentence(result: "Comparison") -> str:
         reason = f"A verdict needs {FEWEST_PERIODS} test periods: give more rows, or a shorter horizon."
     elif abs(gain["gain"]) < SMALLEST_GAIN:
         reason = f"A difference below {SMALLEST_GAIN}% is not worth acting on."
+    elif judge(gain) != "cannot tell":
+        reason = (
+            f"The interval comes within {SMALLEST_GAIN}% of zero, and such a difference often does not last."
+        )
     else:
         reason = "It varies too much from one period to another."
     return f"{opening}: its gain over MSE is {_size(gain)}. {reason}"

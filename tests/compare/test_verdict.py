@@ -83,6 +83,19 @@ def test_the_advice_is_the_best_loss_or_the_simplest_that_ties(
     assert ("criterion = " in render(made)) == (recommended != "mse")
 
 
+@pytest.mark.parametrize(("spread", "verdict"), [(0.5, "helps"), (0.7, "cannot tell")])
+def test_a_narrow_lead_is_recommended_but_not_said_to_help(result, spread, verdict):
+    made = staged(
+        result,
+        lambda arm, alpha, fold: alpha == 0.5,
+        lambda arm, alpha, fold: (arm == "cvloss") * (2 + spread * (fold - 1)),
+    )
+    assert made.gain()["low"] > 0 and (made.gain()["low"] > 0.5) == (verdict == "helps")
+    assert (made.verdict, made.recommended) == (verdict, "cvloss")
+    text = " ".join(made.summary().split())
+    assert ("often does not last" in text) == ("The lead is narrow" in text) == (verdict != "helps")
+
+
 def test_a_setting_is_chosen_from_earlier_validation_periods_only(result):
     best = {2: (0.2, 3), 1: (0.5, 1), 0: (0.8, 9)}  # by fold: the best α, and its gain
     made = staged(result, lambda arm, alpha, fold: best[fold][1] * (alpha == best[fold][0]), lambda *_: 1)
