@@ -40,17 +40,18 @@ class Pilot:
         self._observed = observed & (observed.float().mean(1, keepdim=True) >= 0.5)
         self._data *= self._observed.any(1, keepdim=True)
 
-        moments = torch.stack([self._products(block) for block in self._data.tensor_split(_BLOCKS)])
+        moments = torch.stack([self._products(block.mT) for block in self._data.tensor_split(_BLOCKS)])
         self._moments = moments.cpu().double()
         self.residuals = self._errors(self._solve(self._moments.sum(0)))
 
     def _errors(self, slopes: Tensor) -> Tensor:
         inputs, target = self._data.tensor_split([self._inputs], 1)
-        return (slopes.T.to(inputs) @ inputs - target) * self._observed
+        each = slopes.T.to(inputs).contiguous().expand(len(inputs), -1, -1)
+        return torch.baddbmm(target, each, inputs, beta=-1).mul_(self._observed)
 
     def _products(self, data: Tensor) -> Tensor:
-        """The sum over windows and variables of each input times each input and target."""
-        rows = data.mT.flatten(0, 1)
+        """Each input times each input and target, summed over the first two axes of `[windows, D, values]`."""
+        rows = data.flatten(0, 1)
         return rows[:, : self._inputs].T @ rows
 
     def _solve(self, moments: Tensor) -> Tensor:
@@ -76,12 +77,12 @@ class Pilot:
             weigh: Gives a weight for each window and part, ``[windows, parts]``, from the residuals.
             odds: For each of these the fit minimises the squared error plus that many times the weighted one.
         """
-        blocks = [along_axes(block, axes) for block in self._data.tensor_split(_BLOCKS)]
+        blocks = [along_axes(block, axes).mT.contiguous() for block in self._data.tensor_split(_BLOCKS)]
         others = self._moments.sum(0) - self._moments
         weighted = self._data.new_zeros(others.shape)
         for held, slopes in enumerate(self._solve(others).to(self._data)):
             # Weights from a fit that had seen the held-out stretch would pull towards it, and flatter the result.
-            roots = weigh(self._errors(slopes)).sqrt()[:, None].tensor_split(_BLOCKS)
+            roots = weigh(self._errors(slopes)).sqrt()[..., None].tensor_split(_BLOCKS)
             for number, (block, root) in enumerate(zip(blocks, roots, strict=True)):
                 if number != held:
                     weighted[held] += self._products(block * root)

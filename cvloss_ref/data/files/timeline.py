@@ -45,10 +45,9 @@ def time_columns(cells: pd.DataFrame, account: Account) -> list[str]:
 
 def _counts(cells: pd.DataFrame) -> dict[str, np.ndarray]:
     """The columns of numbers that are named as dates or are evenly spaced. Those named as times come first."""
-    counts, native = {}, cells.select_dtypes("float")
-    floats = dict(zip(native.columns, native.to_numpy(float, na_value=np.nan).T, strict=True))
-    for name in sorted(cells.columns, key=lambda name: not TIME_NAME.fullmatch(name)):
-        values = floats[name] if name in floats else as_floats(cells[name]).to_numpy()
+    counts = {}
+    for name, column in sorted(cells.items(), key=lambda item: not TIME_NAME.fullmatch(item[0])):
+        values = (column if column.dtype == np.float64 else as_floats(column)).to_numpy()
         if len(values := values[np.isfinite(values)]) <= 0.9 * len(cells):
             continue
         # Stamps of time drift, and months differ in length.
