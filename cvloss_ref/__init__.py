@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from cvloss_ref.loss import CvLoss, Edges, SampledEdges, Terms, TopKEdges, cross_variable_loss
     from cvloss_ref.score import CvScore, ScoreTerms, cross_variable_score
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 __all__ = [
     "CvLoss", "CvScore", "Edges", "SampledEdges", "ScoreTerms", "Terms", "TopKEdges", "cross_variable_loss",
     "cross_variable_score",

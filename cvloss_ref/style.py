@@ -27,6 +27,8 @@ _ARMS = {
     "cvloss-squared": ("CvLoss, squared", SKY),
     "cvloss-flipped": ("CvLoss, flipped", SKY),
     "efficient": ("Efficient", PINK),
+    "dbloss": ("DBLoss", BLACK),
+    "fredf": ("FreDF", BLACK),
 }
 
 

@@ -27,6 +27,8 @@ BACKBONE = {
     name: model.__name__.replace("ITr", "iTr")
     for name, model in BACKBONES.items()
 }
+#: These played no part in the design of any loss.
+FRESH = ["air-quality", "bikes", "pedestrians", "smard", "solar-tail"]
 
 
 def study(name: str) -> pd.DataFrame:
@@ -61,6 +63,11 @@ def by_source(cells: pd.DataFrame) -> pd.DataFrame:
     return means.loc[list(dict.fromkeys(map(source_name, order)))]
 
 
+def with_backbone(cells: pd.DataFrame, backbone: str) -> pd.DataFrame:
+    """One backbone's rows of a table from `gains`."""
+    return cells.xs(backbone, level="backbone", drop_level=False)
+
+
 def step_costs() -> pd.DataFrame:
     """How much longer a training step is than with MSE, in per cent, by device, task and objective."""
     rows = {}
@@ -76,10 +83,6 @@ def step_costs() -> pd.DataFrame:
         ["hardware", "backbone", "variables"]
     )
     return 100 * (times.div(times["mse"], axis=0) - 1)
-
-
-def cell_name(dataset: str, backbone: str, lookback: int, horizon: int) -> str:
-    return f"{DATASETS[dataset].label}, {BACKBONE[backbone]}, {horizon}"
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -168,13 +171,3 @@ def strips(
         yticklabels=list(rows),
         ylim=(len(rows) - 0.5, -0.5),
     )
-
-
-def compress(axes: Axes) -> None:
-    """An axis of gains that is linear within ±2% and logarithmic beyond."""
-    axes.set_xscale("symlog", linthresh=2, linscale=1)
-    low, high = axes.get_xlim()
-    ticks = [
-        x for x in (-10, -5, -2, -1, 0, 1, 2, 5, 10, 20) if low <= x <= high
-    ]
-    axes.set_xticks(ticks, [number(x, 0) for x in ticks])

@@ -71,7 +71,10 @@ class Comparison:
         return own.sort_values(["fold", "seed"]).set_index("seed", drop=False).rename_axis(None)
 
     def options(self, arm: str = "cvloss") -> dict[str, Any]:
-        """The setting chosen on all the validation periods, as in `CvLoss(**result.options())`."""
+        """The setting chosen on all the validation periods, as in `CvLoss(**result.options())`.
+
+        If that is plain MSE though the arm clearly beat MSE on the test periods, it is the next best setting.
+        """
         return dict(self._run_to_repeat(arm)["options"])
 
     def _run_to_repeat(self, arm: str) -> pd.Series:
@@ -95,7 +98,7 @@ class Comparison:
     def gain(self, arm: str = "cvloss", over: str = "mse") -> dict[str, float]:
         """The percentage by which one arm's test MSE is below another's: `gain`, from `low` to `high`.
 
-        It is the mean over the test `periods`, of which the arm `wins` some, and has `losses` in others.
+        It is a mean over test periods. `periods` counts them, and `wins` and `losses` count those won and lost.
         """
         if (arm, over) not in self._gains:
             self._gains[arm, over] = _gain(self.finals(over), self.finals(arm))
@@ -123,7 +126,7 @@ class Comparison:
 
     @cached_property
     def recommended(self) -> str:
-        """The name of the loss to use: the best of those tried, and the simplest where they tie."""
+        """The name of the loss to use: MSE unless others clearly beat it, and then the simplest of the best."""
         return recommend(self.arms, self.gain)
 
     @cached_property

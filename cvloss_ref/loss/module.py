@@ -27,10 +27,11 @@ class CvLoss(nn.Module):
     ``scale``. With a mask or weights, each window's MSE is the weighted mean over its own observed values.
 
     Args:
-        alpha: The weight α of the structural term, from 0 to 1.
+        alpha: The weight α of the structural term L_cv, from 0 to 1. The default can harm a linear model
+            on over 100 variables, so compare it with 0, which is plain MSE.
         patches: Cut the horizon into at most this many patches. With neither this nor ``patch_len``, 3.
         patch_len: The length of a patch, in steps.
-        graph: Which nodes of different variables are joined: ``"full"``, ``"sync"``, ``"async"`` or a graph
+        graph: Which patches of two variables are compared: ``"full"``, ``"sync"``, ``"async"`` or a graph
             object, as for :func:`cross_variable_loss`.
         norm: ``"l1"`` for absolute differences, ``"l2"`` for squared ones.
         reduction: ``"mean"`` or ``"sum"`` over the batch, or ``"none"`` for each window's value.

@@ -137,15 +137,16 @@ def test_a_backbones_baseline_is_within_2_per_cent_of_the_authors_log(backbone):
 
 
 def test_the_readmes_figures_are_those_of_the_records():
-    results = load_results(BOOK / "studies/replication.toml", BOOK / "results")
-    gains = paired_gains(results[results.complete])
-    summary = summarise(
-        gains.replace({"dataset": {"^ett.*": "ett"}}, regex=True).assign(lookback=gains.dataset)
+    gains = paired_gains(load_results(BOOK / "studies/broad.toml", BOOK / "results"))
+    summary, ours = (
+        summarise(gains),
+        gains.query("objective == 'cvloss'").set_index(["backbone", "dataset"]).gain,
     )
+    means = [*summary.dataset_mean[["cvloss", "mse+mae", "cvloss-shuffled"]], ours["compact"].mean()]
     figures = [
-        f"Over {summary.cells.cvloss} ",
-        *(f"{x:.2f}%" for x in [summary["median"].cvloss, *summary.dataset_mean]),
-        f"{summary.dataset_low.cvloss:.2f} to {summary.dataset_high.cvloss:.2f}".replace("-", "−"),
+        *(f"{x:.2f}%" for x in means),
+        f"loses {-ours['dlinear', 'pems08']:.2f}% on PEMS08",
+        f"{summary.dataset_low.cvloss:.2f} to {summary.dataset_high.cvloss:.2f}",
     ]
     for record in bench.read_records(BOOK / "results/bench"):
         ms = {
