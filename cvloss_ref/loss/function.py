@@ -41,7 +41,7 @@ def cross_variable_loss(
             those in different patches, ``"full"`` both. Or ``Edges``, ``SampledEdges`` or ``TopKEdges``.
         norm: ``"l1"`` for absolute differences, ``"l2"`` for squared ones, with no root.
         mask: True or 1 where the target was observed, of the same shape. A pair of values counts when both
-            were observed. What stands elsewhere reaches neither value nor gradient.
+            were observed. Other entries affect neither value nor gradient.
         weight: How much each value counts: finite, not negative, and broadcast to the target's shape, so
             ``[T, 1]`` weights the steps and ``[D]`` the variables. A pair counts the product of its two
             weights, and each window is divided by its own sum of those. So a weight of 0 is a mask, and only

@@ -30,17 +30,17 @@ def _sum_of_squares(rows: Tensor) -> Tensor:
 class Efficient(Objective):
     """MSE plus an absolute term, whose weight is tried out on the training rows.
 
-    The term splits a window's residual into its coordinates on the leading axes across variables, and what
-    those leave of each variable. It damps each part's slow movements, and adds up the parts' lengths over the
+    The term splits a window's residual into parts: its coordinates on the leading axes across variables, and
+    what remains of each variable. It damps each part's low frequencies, and sums the parts' ℓ2 norms over the
     horizon. So a volatile part pulls no harder than a calm one, and no direction is left out.
 
-    ``fit`` takes the axes from the residuals of a linear *pilot* forecaster. It then refits the pilot at odds
-    of term to MSE from 1/64 to 8, and keeps as ``odds`` those that do best on held-out stretches of the
-    training rows. ``gains`` has the share of the pilot's error that each saved.
+    ``fit`` takes the axes from the residuals of a linear *pilot* forecaster. It then refits the pilot with the
+    term weighing 1/64 to 8 times as much as MSE, and keeps as ``odds`` the ratio that does best on held-out
+    stretches of the training rows. ``gains`` has the share of the pilot's error that each ratio saved.
 
     Args:
-        alpha: The odds in training are ``odds``·α/(1 − α). So 0 is plain MSE, 0.5 is the pilot's choice, the
-            default is a third of that, and 1 is the term alone.
+        alpha: The ratio in training is ``odds``·α/(1 − α). So 0 is plain MSE, 0.5 gives the pilot's ratio, the
+            default gives a third of that ratio, and 1 is the term alone.
         axes: The most axes across variables.
         whiten: From 0 to 1. The 8 leading axes along time are divided by this power of their deviation,
             relative to the other axes. A model that is far from trained learns slow movements sooner at 0.

@@ -61,7 +61,7 @@ def cross_variable_score(
             ``"full"`` both. Or ``Edges`` or ``SampledEdges``, whose edges all samples share. ``TopKEdges`` chooses
             from the samples' mean and the target, and a score that looks at the target to choose is not proper.
         mask: True or 1 where the target was observed, of the target's shape. A difference counts when both its
-            values were observed. What stands elsewhere reaches neither value nor gradient.
+            values were observed. Other entries affect neither value nor gradient.
         weight: How much each value counts, broadcast to the target's shape. A difference counts the product of
             its two weights. The score stays proper as long as the weights do not depend on the target.
         pairing: ``"all"`` takes each of the M(M − 1)/2 pairs of samples. ``"halves"`` pairs the first half of the

@@ -83,10 +83,10 @@ def _gain_over_folds(pairs: pd.DataFrame, metric: str) -> dict[str, float]:
 
 
 def paired_gains(results: pd.DataFrame, baseline: str = "mse", metric: str = "test_mse") -> pd.DataFrame:
-    """Each arm's gain in each cell of a study: the mean over its folds and paired seeds.
+    """Each loss's gain on each task of a study, as a mean over its test periods and paired seeds.
 
     `low`, `high` and `p` allow for the luck of the seeds and that of the test period, from `periods` stretches of
-    it. Records of format 1 have no stretches: there `periods` is 1, and they allow for the seeds alone, as
+    it. Records of format 1 have no stretches: there `periods` is 1, and the three allow for the seeds alone, as
     `seed_low` and `seed_high` always do. `q` is the p-value after Benjamini and Hochberg's correction for that
     arm's number of cells. Runs are paired only within one kind of device and one precision.
     """
