@@ -38,13 +38,16 @@ def study(name: str) -> pd.DataFrame:
     return results[results["complete"]]
 
 
+def by_cell(paired: pd.DataFrame) -> pd.DataFrame:
+    """The gains from `paired_gains`, with a row for each cell and a column for each arm."""
+    return paired.pivot_table("gain", CELL, "objective", sort=False)
+
+
 def gains(
     results: pd.DataFrame, baseline: str = "mse", metric: str = "test_mse"
 ) -> pd.DataFrame:
-    """A row for each cell and a column for each arm."""
-    return paired_gains(results, baseline, metric).pivot_table(
-        "gain", CELL, "objective", sort=False
-    )
+    """The table of `by_cell`, from a study's records."""
+    return by_cell(paired_gains(results, baseline, metric))
 
 
 def source_name(dataset: str) -> str:
