@@ -41,7 +41,7 @@ def judged_pairs(folder: str | Path) -> pd.DataFrame:
 
 
 def printed_pairs(folder: str | Path) -> pd.DataFrame:
-    """The draft's test MSE without and with CvLoss, for the five backbones of this package.
+    """The draft's test MSE without and with CvLoss, for the five backbones that are ours and have logged baselines.
 
     One row for each `backbone`, `dataset` and `horizon`, named as in run records, with the draft's `table`,
     `baseline_mse`, `cvloss_mse`, `gain` in per cent, `like_for_like`, and the `doubt` where it is not.

@@ -9,6 +9,8 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import torch
+
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # the names of `mallopt`'s settings
 _WHILE_TRAINING = {_TRIM_THRESHOLD: -1, _MMAP_MAX: 0}
 # glibc cannot report its settings. These are the ones that it comes to by itself once large blocks have been freed.
@@ -16,9 +18,9 @@ _AFTERWARDS = {_TRIM_THRESHOLD: 2**26, _MMAP_THRESHOLD: 2**25, _MMAP_MAX: 2**16}
 
 
 @contextmanager
-def reusing_memory() -> Iterator[None]:
-    """Reuse freed blocks of any size, and give them back at the end. With another C library it does nothing."""
-    if platform.libc_ver()[0] != "glibc":
+def reusing_memory(device: torch.device) -> Iterator[None]:
+    """Reuse freed blocks of any size, and give them back at the end. Without a CPU and glibc it does nothing."""
+    if device.type != "cpu" or platform.libc_ver()[0] != "glibc":
         yield
         return
     libc = ctypes.CDLL(None)

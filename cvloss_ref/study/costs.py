@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from cvloss_ref.data import Series
+from cvloss_ref.study.allocator import reusing_memory
 from cvloss_ref.study.building import build_model, first_windows
 from cvloss_ref.study.hardware import isolated
 from cvloss_ref.study.joint_training import JointTraining, epoch_size
@@ -18,7 +19,7 @@ from cvloss_ref.study.run import Run
 from cvloss_ref.study.trainer import members_of, stacking_order
 
 _FEW_VARIABLES = (32, 64, 128)  # a wider model is measured at these widths, since one window may not fit
-_TRIAL_BYTES = 2**26  # on a CPU, a timed step takes as many windows as fit in these
+_TRIAL_BYTES = 2**26
 _TRIAL_SECONDS = 0.05
 _SCORING_COST = 0.35  # of a window, against training on it
 
@@ -41,6 +42,15 @@ class Memory:
     def ample(self) -> float:
         """A high estimate, by which stacks are sized."""
         return 10 * self.weights + self.batch_size * (2 * self.kept + 12 * self.target)
+
+    @property
+    def trial_batch(self) -> int:
+        """The windows in a timed step on a CPU: few, so that it is quick, but more for a model with many weights.
+
+        Updating the weights takes as long for two windows as for a batch, and would be scaled up with them.
+        """
+        room = max(_TRIAL_BYTES, 5 * self.weights)
+        return min(self.batch_size, max(2, int(room / (self.kept + self.target))))
 
 
 def _measure(run: Run, series: Series) -> tuple[float, float]:
@@ -111,10 +121,10 @@ def seconds_per_run(
         first.settings.epochs * (steps * batch_size + _SCORING_COST * scored[0]) + _SCORING_COST * scored[1]
     )
     if device.type == "cpu":
-        batch_size = min(batch_size, max(2, int(_TRIAL_BYTES / (memory.kept + memory.target))))
+        batch_size = memory.trial_batch
     brief = {"batch_size": batch_size, "epoch_steps": 1 if device.type == "cpu" else 4}
     series, times = series.to(device), list[float]()
-    with isolated(device):
+    with isolated(device), reusing_memory(device):
         members = members_of(series, [replace(run, settings=run.settings.override(**brief)) for run in stack])
         training = JointTraining(
             members, series.windows("train", first.lookback, first.horizon), 0, precision

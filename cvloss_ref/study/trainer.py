@@ -4,7 +4,6 @@ import copy
 import math
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -138,7 +137,7 @@ def train(
         series.windows(split, first.lookback, first.horizon) for split in ("train", "val", "test")
     )
     each_epoch = tuple(dict.fromkeys(("mse", "mae", first.scoring.select)))
-    with isolated(device), reusing_memory() if device.type == "cpu" else nullcontext():
+    with isolated(device), reusing_memory(device):
         members = active = members_of(series, sorted(runs, key=stacking_order))
         stack = JointTraining(members, training, precision=precision)
         for epoch in range(first.settings.epochs):

@@ -15,6 +15,6 @@ def test_freed_memory_is_kept_while_training_and_given_back_after():
         torch.ones(size, dtype=torch.uint8)
         return psutil.Process().memory_info().rss
 
-    with reusing_memory():
+    with reusing_memory(torch.device("cpu")):
         kept = resident_after_a_large_tensor()
     assert resident_after_a_large_tensor() < kept - size / 2

@@ -40,6 +40,13 @@ def test_a_wide_models_memory_is_foreseen_from_narrow_ones(backbone):
     assert (memory.weights, memory.kept) == pytest.approx(costs._measure(run, series), rel=0.05)
 
 
+def test_a_model_with_many_weights_is_timed_on_more_windows():
+    """Its update costs the same for any batch, so two windows would overstate its time several times over."""
+    sizes = {"kept": 2**24, "target": 0, "batch_size": 32}
+    windows = [costs.Memory(weights, **sizes).trial_batch for weights in (2**10, 2**26, 2**30)]
+    assert windows == [4, 20, 32]
+
+
 def test_a_run_that_cannot_fit_is_refused_with_a_remedy(spec, tmp_path, monkeypatch):
     monkeypatch.setattr(hardware, "free_memory", lambda device: 2e8)
     spec |= {
