@@ -8,6 +8,7 @@ from cvloss_ref.backbones import BACKBONES, Shape, fused
 from cvloss_ref.backbones.fused import portable
 
 CPU = torch.device("cpu")
+GPU = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
 CLOSE = {torch.float32: {"atol": 2e-5, "rtol": 1e-4}, torch.bfloat16: {"atol": 2e-5, "rtol": 2**-8 + 1e-4}}
 
 
@@ -15,6 +16,21 @@ CLOSE = {torch.float32: {"atol": 2e-5, "rtol": 1e-4}, torch.bfloat16: {"atol": 2
 def kernels_at_any_size(monkeypatch):
     monkeypatch.setattr(fused, "_LARGE", 1)
     torch.manual_seed(0)
+
+
+@pytest.fixture(params=["cpu", GPU])
+def device(request):
+    """Tensors are made on this device, which must have kernels."""
+    with torch.device(request.param):
+        assert fused._has_kernel(torch.ones(1))
+        yield request.param
+
+
+@pytest.fixture(params=CLOSE)
+def dtype(request, device):
+    if (device, request.param) == ("cuda", torch.bfloat16):
+        pytest.skip("a GPU has kernels in float32 only")
+    return request.param
 
 
 def agree(name, x, *rest):
@@ -33,30 +49,29 @@ def spread(rows, size):
     return values[torch.rand(rows, size).argsort()]
 
 
-@pytest.mark.parametrize("dtype", CLOSE)
 def test_drop(dtype):
     agree("drop", torch.randn(7, 3, 11).to(dtype).transpose(0, 1), torch.rand(3, 7, 11) > 0.3, 1 / 0.7)
 
 
-@pytest.mark.parametrize("dtype", CLOSE)
-@pytest.mark.parametrize(("size", "count"), [(1, 1), (5, 2), (42, 4), (42, 42), (336, 33), (336, 300)])
+@pytest.mark.parametrize(
+    ("size", "count"), [(1, 1), (5, 2), (42, 4), (42, 42), (336, 33), (336, 300), (1500, 150)]
+)
 def test_cut_weakest(dtype, size, count):
     agree("cut_weakest", spread(9, size).to(dtype), count)
 
 
-def test_diagonal_stays():
+def test_diagonal_stays(device):
     products = spread(42, 42)
     stays = fused.diagonal_stays(products, 20)
     assert torch.equal(stays, portable.diagonal_stays(products, 20)) and 0 < stays.sum() < 42
 
 
-def test_scores_that_tie_with_the_weakest_are_cut_too():
+def test_scores_that_tie_with_the_weakest_are_cut_too(device):
     products = torch.tensor([[1.0, 3, 1, 1, 2], [4, 4, 4, 4, 4]])
     assert (fused.cut_weakest(products, 2) != 0).int().tolist() == [[0, 1, 0, 0, 1], [0] * 5]
 
 
-@pytest.mark.parametrize("dtype", CLOSE)
-@pytest.mark.parametrize(("tokens", "patches"), [(1, 1), (6, 3), (42, 2)])
+@pytest.mark.parametrize(("tokens", "patches"), [(1, 1), (6, 3), (42, 2), (600, 4)])
 @pytest.mark.parametrize("size", [1, 40])  # at 40 a row whose largest score is dropped can reach the floor
 @pytest.mark.parametrize("rate", [0, 0.8])
 def test_edge_weights(dtype, tokens, patches, size, rate):
@@ -66,7 +81,7 @@ def test_edge_weights(dtype, tokens, patches, size, rate):
     agree("edge_weights", scores, chosen, keep, 1 / (1 - rate), patches)
 
 
-def test_a_diverged_row_stays_diverged():
+def test_a_diverged_row_stays_diverged(device):
     scores = torch.randn(6, 6)
     scores[2, 3] = torch.nan
     chosen = torch.ones(6, 3, dtype=torch.bool)
@@ -114,7 +129,7 @@ def loss_of(model, weights, history):
 
 
 @pytest.mark.parametrize("top_p", [0, 0.5])
-def test_stacked_models_train_as_they_do_alone(top_p):
+def test_stacked_models_train_as_they_do_alone(device, top_p):
     models, history = [timefilter(top_p=top_p) for _ in range(2)], torch.randn(2, 5, 32, 3)
     weights = stack_module_state(models)[0]
     vmap(lambda *own: loss_of(models[0], *own), randomness="same")(weights, history).sum().backward()
@@ -124,7 +139,7 @@ def test_stacked_models_train_as_they_do_alone(top_p):
             torch.testing.assert_close(weights[name].grad[number], parameter.grad, atol=1e-5, rtol=1e-3)
 
 
-def test_second_derivatives_and_functional_gradients_are_the_definitions(monkeypatch):
+def test_second_derivatives_and_functional_gradients_are_the_definitions(device, monkeypatch):
     model, history, results = timefilter(), torch.randn(5, 32, 3), []
     weights = dict(model.named_parameters())
     for has_kernel in (fused._has_kernel, lambda x: False):

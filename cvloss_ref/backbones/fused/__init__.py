@@ -1,7 +1,7 @@
 """Chains of operations on large tensors, each as one pass over memory.
 
-`portable` defines them. On a CPU a Numba kernel takes its place in float32 and bfloat16, alone or under
-`torch.func.vmap`. Other devices, second derivatives and `torch.compile` use the portable form.
+`portable` defines them. A kernel takes its place, alone or under `torch.func.vmap`: in Numba on a CPU, in float32
+and bfloat16, and in Triton on an NVIDIA GPU, in float32. Second derivatives and `torch.compile` use the portable form.
 """
 
 from importlib import import_module
@@ -14,8 +14,10 @@ from torch import Tensor
 from torch.autograd import Function
 
 from cvloss_ref.backbones.fused import portable
+from cvloss_ref.loss import ranks
 
 _LARGE = 2**15  # values; for fewer, calling a kernel costs more than it saves
+_LONGEST_GPU_ROW = 2**13  # a longer one does not fit in a program's registers
 
 
 def draw_keep(shape: tuple[int, ...], rate: float, device: torch.device) -> Tensor:
@@ -30,7 +32,7 @@ def draw_keep(shape: tuple[int, ...], rate: float, device: torch.device) -> Tens
 
 def drop(x: Tensor, keep: Tensor, factor: float) -> Tensor:
     """`portable.drop`, for a mask of the shape of `x`."""
-    return (_Drop.apply if _has_kernel(x) else portable.drop)(x, keep, factor)
+    return (_Drop.apply if x.is_cpu and _has_kernel(x) else portable.drop)(x, keep, factor)
 
 
 def cut_weakest(products: Tensor, count: int) -> Tensor:
@@ -52,13 +54,16 @@ def edge_weights(scores: Tensor, chosen: Tensor, keep: Tensor | None, factor: fl
 
 
 def _has_kernel(x: Tensor) -> bool:
-    suited = x.is_cpu and x.dtype in (torch.float32, torch.bfloat16)
-    return not torch.compiler.is_compiling() and suited and x.numel() >= _LARGE
+    if torch.compiler.is_compiling() or x.numel() < _LARGE:
+        return False
+    if x.is_cuda:
+        return x.dtype == torch.float32 and x.shape[-1] <= _LONGEST_GPU_ROW and ranks.compiles(x.device)
+    return x.is_cpu and x.dtype in (torch.float32, torch.bfloat16)
 
 
-def _kernels() -> ModuleType:
-    """Imported at first use, because Numba is slow to load."""
-    return import_module(f"{__name__}.cpu")
+def _kernels(x: Tensor) -> ModuleType:
+    """Those of the tensor's device. They are imported at first use, because their compilers are slow to load."""
+    return import_module(f"{__name__}.{x.device.type}")
 
 
 def _members_first(info: Any, x: Tensor, axis: int | None) -> Tensor:
@@ -76,7 +81,7 @@ def _mask_for_members(x: Tensor, keep: Tensor, axis: int | None) -> Tensor:
 class _Draw(Function):
     @staticmethod
     def forward(seed: Tensor, shape: tuple[int, ...], rate: float) -> Tensor:
-        return _kernels().draw_keep(seed, shape, rate)
+        return _kernels(seed).draw_keep(seed, shape, rate)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
@@ -90,7 +95,7 @@ class _Draw(Function):
 class _Drop(Function):
     @staticmethod
     def forward(x: Tensor, keep: Tensor, factor: float) -> Tensor:
-        return _kernels().drop(x.contiguous(), keep.contiguous(), factor)
+        return _kernels(x).drop(x.contiguous(), keep.contiguous(), factor)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
@@ -110,7 +115,7 @@ class _Drop(Function):
 class _Cut(Function):
     @staticmethod
     def forward(products: Tensor, count: int) -> Tensor:
-        return _kernels().cut_weakest(products.contiguous(), count)
+        return _kernels(products).cut_weakest(products.contiguous(), count)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
@@ -121,7 +126,7 @@ class _Cut(Function):
         products, scores = ctx.saved_tensors
         if torch.is_grad_enabled():  # the cut stays where the kernel made it, whatever the rounding
             return torch.ops.aten.gelu_backward(slope * (scores != 0), products), None
-        return _kernels().cut_slope(slope.contiguous(), products.contiguous(), scores), None
+        return _kernels(slope).cut_slope(slope.contiguous(), products.contiguous(), scores), None
 
     @staticmethod
     def vmap(info: Any, axes: Any, products: Tensor, count: int) -> tuple[Tensor, int]:
@@ -162,4 +167,6 @@ def _weigh(
     """The weights or, given their slope, that of the scores. It is cheaper to work them out again than to read them."""
     if keep is None:
         keep = scores.new_ones(scores.shape[-1], dtype=torch.bool)
-    return _kernels().weigh(slope, scores.contiguous(), chosen.contiguous(), keep.contiguous(), *options)
+    return _kernels(scores).weigh(
+        slope, scores.contiguous(), chosen.contiguous(), keep.contiguous(), *options
+    )

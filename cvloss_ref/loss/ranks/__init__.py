@@ -47,6 +47,13 @@ def on_device(device: torch.device, function: str, *arguments: Any) -> Any:
         return result
 
 
+def compiles(device: torch.device) -> bool:
+    """Whether kernels can be compiled for the device. If none has been yet, a small one is tried."""
+    if device not in _FORMS:
+        signed_ranks(torch.zeros(1, 1, 1, 2, dtype=torch.float32, device=device), "full")
+    return _FORMS[device] is not portable
+
+
 def _run(
     nodes: Tensor, graph: str, weight: float = 1.0, divisor: int = 1, weights: Tensor | None = None
 ) -> Tensor:
