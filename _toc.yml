@@ -16,6 +16,7 @@ parts:
       - file: book/evidence/training
       - file: book/evidence/replication
       - file: book/evidence/graph
+      - file: book/evidence/open-cases
       - file: book/evidence/mechanism
       - file: book/evidence/tables
       - file: book/evidence/beyond

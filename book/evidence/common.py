@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +48,20 @@ def gains(
 ) -> pd.DataFrame:
     """The table of `by_cell`, from a study's records."""
     return by_cell(paired_gains(results, baseline, metric))
+
+
+def leads_over(
+    results: pd.DataFrame, controls: Iterable[str], arm: str = "cvloss"
+) -> pd.DataFrame:
+    """An arm's gain and its interval, by the control that it is compared with and by cell."""
+    return pd.concat(
+        {
+            control: paired_gains(
+                results[results["objective"].isin([arm, control])], control
+            ).set_index(CELL)
+            for control in controls
+        }
+    )
 
 
 def source_name(dataset: str) -> str:
@@ -103,6 +117,13 @@ def mean_and_interval(values: pd.Series) -> str:
     return f"{number(values.mean())} ({number(found['low'])} to {number(found['high'])})"
 
 
+def gain_and_interval(row: pd.Series) -> str:
+    """A row of `paired_gains`: its gain, with the 95% interval in brackets."""
+    return (
+        f"{number(row['gain'])} ({number(row['low'])} to {number(row['high'])})"
+    )
+
+
 def say(prefix: str, digits: int = 2, **values: object) -> None:
     """Hand numbers to the prose."""
     for name, value in values.items():
@@ -114,7 +135,7 @@ def say(prefix: str, digits: int = 2, **values: object) -> None:
 
 
 def show(table: pd.DataFrame, digits: int = 2) -> HTML:
-    text = table.map(
+    text = table.rename_axis(columns=None).map(
         lambda x: (
             "–"
             if pd.isna(x)

@@ -136,6 +136,21 @@ def test_a_backbones_baseline_is_within_2_per_cent_of_the_authors_log(backbone):
     assert len(errors) == 3 and errors.mean() == pytest.approx(float(logged), rel=0.02)
 
 
+def test_the_run_of_the_authors_program_reads_a_script_and_the_programs_output():
+    script = runpy.run_path(str(BOOK / "studies/authors_program.py"))
+    shell = "rate=0.5\n  rate=0.2\npython run_longExp.py \\\n --dropout $rate --id a_${pred_len} --add_loss cv > log"
+    assert script["arguments"](shell, "run_longExp.py") == [
+        "--dropout",
+        "0.2",
+        "--id",
+        "a_96",
+        "--add_loss",
+        "None",
+    ]
+    output = "Vali Loss: 1\nVali Loss: 0.9\nmse:0.25, mae:0.5, rse:0.6\n"
+    assert script["scores"](output) == {"epochs": 2, "test_mse": 0.25, "test_mae": 0.5}
+
+
 def test_the_readmes_figures_are_those_of_the_records():
     gains = paired_gains(load_results(BOOK / "studies/broad.toml", BOOK / "results"))
     summary, ours = (
