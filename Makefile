@@ -4,9 +4,10 @@ BIN := $(VENV)/bin
 # Notebooks start their kernel by name, so the environment must come first on the path.
 export PATH := $(abspath $(BIN)):$(PATH)
 
-TORCH := $(shell grep '^torch==' requirements.txt)
+# Each pin of torch, as its CPU build. pip passes over those for another Python.
+TORCH_CPU := $(shell sed -n "s/^\(torch==[^;]*\)\(.*\)/'\1+cpu\2'/p" requirements.txt)
 CPU_INDEX ?= https://download.pytorch.org/whl/cpu
-PIP_CPU := $(BIN)/pip install --quiet --no-deps --retries 0 --timeout 10 '$(TORCH)+cpu'
+PIP_CPU := $(BIN)/pip install --quiet --no-deps --retries 0 --timeout 10 $(TORCH_CPU)
 
 .PHONY: book pages test test-slow lint install torch
 
@@ -17,7 +18,7 @@ book: install
 # Runs only the chapters whose own code has changed. It does not notice a change to the package or the records.
 pages: install
 	rm -rf _build/.doctrees _build/html
-	$(BIN)/jupyter-book build . --warningiserror --nitpick --keep-going
+	$(BIN)/sphinx-build . _build/html --doctree-dir _build/.doctrees --fail-on-warning --nitpicky
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -rfEs -m "not slow" --nbmake tests book
@@ -42,12 +43,12 @@ $(VENV)/installed: requirements.txt pyproject.toml
 # looks anyway, then in PyTorch's own index. If neither has it, requirements.txt installs PyPI's.
 torch: $(BIN)/pip
 	@if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
-		echo "No NVIDIA GPU: installing the CPU build of $(TORCH)."; \
+		echo "No NVIDIA GPU: installing the CPU build of torch."; \
 		$(PIP_CPU) 2>/dev/null || $(PIP_CPU) --index-url $(CPU_INDEX) || \
 		echo "The CPU build cannot be had, so the larger one with CUDA will be installed."; \
 	fi
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' || \
-		{ echo "The pinned packages need Python 3.11 to 3.14. Name one, as in: make book PYTHON=python3.13"; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 14) <= sys.version_info < (3, 16))' || \
+		{ echo "The pinned packages need Python 3.14 or 3.15. Name one, as in: make book PYTHON=python3.15"; exit 1; }
 	$(PYTHON) -m venv $(VENV)

@@ -35,13 +35,14 @@ def test_the_cpu_build_is_sought_only_without_a_gpu_and_its_absence_is_no_error(
     script(tmp_path / "nvidia-smi", f"exit {int(not gpu)}")
     script(tmp_path / "venv/bin/pip", f'echo "$*" >> {log}; echo "$*" | grep -q -- {found_by}')
     done = make(tmp_path)
-    assert done.returncode == 0 and log.read_text().count("+cpu") == tries
+    assert done.returncode == 0 and log.read_text().count("\n") == tries
     assert ("with CUDA" in done.stdout) == (found_by == "nowhere")
 
 
-def test_a_python_without_wheels_is_refused_before_anything_is_installed(tmp_path):
+@pytest.mark.parametrize("minor", [13, 16])
+def test_a_python_without_wheels_is_refused_before_anything_is_installed(tmp_path, minor):
     script(
-        tmp_path / "python3.15", f'exec {sys.executable} -c "import sys; sys.version_info = (3, 15, 0); $2"'
+        tmp_path / "other", f'exec {sys.executable} -c "import sys; sys.version_info = (3, {minor}, 0); $2"'
     )
-    done = make(tmp_path, "PYTHON=python3.15")
-    assert done.returncode and "Python 3.11 to 3.14" in done.stdout and not (tmp_path / "venv").exists()
+    done = make(tmp_path, "PYTHON=other")
+    assert done.returncode and "Python 3.14 or 3.15" in done.stdout and not (tmp_path / "venv").exists()

@@ -51,7 +51,9 @@ def without_missing(frame: pd.DataFrame, account: Account) -> pd.DataFrame:
         return frame
     with np.errstate(over="ignore"):
         found = np.isin(frame.to_numpy(), np.union1d(codes, codes.astype(np.float32)))
-    account.notes.append(f"Took {count(found.sum(), 'cell')} holding {_codes(codes)} as empty, as asked.")
+    account.notes.append(
+        f"Took {count(int(found.sum()), 'cell')} holding {_codes(codes)} as empty, as asked."
+    )
     return frame.mask(found)
 
 

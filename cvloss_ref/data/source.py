@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from cvloss_ref.data.spacing import evenly_spaced, main_cycle
 from cvloss_ref.data.table import read_file
 from cvloss_ref.data.wording import count
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | np.ndarray | Tensor | Series
+type Source = str | os.PathLike[str] | pd.DataFrame | np.ndarray | Tensor | Series
 
 
 def as_series(

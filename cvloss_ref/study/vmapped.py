@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
-Module = TypeVar("Module", bound=nn.Module)
 
-
-class VmappedModules(Generic[Module]):
+class VmappedModules[Module: nn.Module]:
     """Modules of one structure, with each parameter and buffer stacked along a new first axis.
 
     The modules keep views of their own slices, so each stays whole and current.

@@ -49,7 +49,7 @@ def part_weights(patches: int, variables: int, alpha: float, graph: str = "full"
 def blind_dimensions(horizon: int, variables: int, patch_len: int, graph: str = "full") -> int:
     """The dimension of the space of residuals on which L_cv is 0. The last patch may be short."""
     # Each position within the patch has a graph of its own, over the patches that reach it.
-    counts = np.bincount(np.arange(horizon) % patch_len)
+    counts = np.bincount(np.arange(horizon) % patch_len).tolist()
     return sum(
         variables
         if graph == "async" and patches == 1
