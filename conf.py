@@ -25,7 +25,7 @@ extensions = [
     "downloads",
     "docstrings",
 ]
-exclude_patterns = [".*", ".*/**", "**.ipynb_checkpoints", "_build", "build", "dist"]
+exclude_patterns = [".?*", "**.ipynb_checkpoints", "_build", "build", "dist"]
 external_toc_exclude_missing = True
 default_role = "code"
 numfig = True

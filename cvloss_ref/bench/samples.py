@@ -73,4 +73,4 @@ def _of_scoringrules(samples: Tensor, target: Tensor) -> Tensor:
     import scoringrules
 
     pairs = torch.ones(target.shape[-1], target.shape[-1], device=target.device)
-    return scoringrules.vs_ensemble(target, samples, pairs, m_axis=0, backend="torch").mean()
+    return scoringrules.vs_ensemble(target, samples, pairs, m_axis=0).mean()

@@ -56,14 +56,14 @@ SAME = {
     "export details": lambda t: "Exported,2024-03-01,,\nRows,400,,\n,,,\n" + t.to_csv(),
     "units": lambda t: at_line(t.to_csv(), 1, "UTC,kW,°C,l/s\n"),
     "details wider than the table": lambda t: (
-        "a,b,c,d,e,f,g,h\nx,1,2,3,4,5,6,7\n" + t.to_csv(lineterminator=",,,,\n")
+        "a,b,c,d,e,f,g,h\nx,1,2,3,4,5,6,7\n" + t.to_csv(lineterminator="\n").replace("\n", ",,,,\n")
     ),
     "comments": lambda t: '# one two three\n# 5" of rain, or more, in all\n#\n' + t.to_csv(),
     "groups": lambda t: ",Inside,,Outside\n" + t.to_csv(),
     "empty rows": lambda t: at_line(at_line(t.to_csv(), 300, "  \n"), 5, ",,,\n\n") + "\n,,,\n",
     "totals": lambda t: t.to_csv() + "Total,1,2,3\nSource: the plant\n",
     "a long legend": lambda t: t.to_csv() + "\n" + "load: power (kW, gross)\n" * 15,
-    "trailing separator": lambda t: t.to_csv(lineterminator=",\n"),
+    "trailing separator": lambda t: t.to_csv(lineterminator="\n").replace("\n", ",\n"),
     "newest first": lambda t: t[::-1].to_csv(),
     "shuffled": lambda t: t.sample(frac=1, random_state=0).to_csv(),
     "time last": lambda t: t.assign(when=t.index).to_csv(index=False),

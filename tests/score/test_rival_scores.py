@@ -22,7 +22,7 @@ def test_energy_and_variogram_are_those_of_scoringrules(draw, device, variables,
     samples, target, mask = draw(4, 2, 3, variables)
     steps = observed_steps(samples, target, mask | (not masked))
     inputs = (samples, torch.where(mask, target, torch.nan), mask) if masked else (samples, target, None)
-    options = {"estimator": "fair", "backend": "numpy"}
+    options = {"estimator": "fair"}
 
     sums, counts = energy_sums(*inputs)
     assert sums[0].item() == pytest.approx(

@@ -51,8 +51,7 @@ def test_each_term_is_a_crps_of_scoringrules(draw):
     first, second = np.triu_indices(5, 1)
     views = (lambda v: v, lambda v: v[..., first] - v[..., second], lambda v: v.mean(-1))
     expected = [
-        scoringrules.crps_ensemble(view(y), view(x), m_axis=0, estimator="fair", backend="numpy").mean()
-        for view in views
+        scoringrules.crps_ensemble(view(y), view(x), m_axis=0, estimator="fair").mean() for view in views
     ]
     score = CvScore(marginal=1, pair=2, total=3)
     terms = score.terms(samples, target)

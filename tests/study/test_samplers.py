@@ -117,7 +117,7 @@ def test_scores_of_totals_groups_and_differences():
     mask = (torch.arange(12) > 0).expand(target.shape)
     inputs = samples, torch.where(mask, target, torch.nan), mask
     x, y = samples[1, ..., 1:].mean(-1).numpy(), target[..., 1:].mean(-1).numpy()
-    expected = scoringrules.crps_ensemble(y, x, m_axis=0, estimator="fair", backend="numpy").mean()
+    expected = scoringrules.crps_ensemble(y, x, m_axis=0, estimator="fair").mean()
     assert mean_of("total_crps", *inputs)[1] == pytest.approx(expected)
     pair = CvScore(pairing="halves").terms(samples[1], target, mask).pair
     assert mean_of("pair_crps", *inputs)[1] == pytest.approx(pair)
