@@ -1,5 +1,11 @@
 """The kernels against their portable definitions."""
 
+import os
+import subprocess
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
 import pytest
 import torch
 from torch.func import functional_call, grad, stack_module_state, vmap
@@ -16,6 +22,8 @@ CLOSE = {torch.float32: {"atol": 2e-5, "rtol": 1e-4}, torch.bfloat16: {"atol": 2
 def kernels_at_any_size(monkeypatch):
     monkeypatch.setattr(fused, "_LARGE", 1)
     torch.manual_seed(0)
+    if os.environ.get("TRITON_INTERPRET") == "1":
+        monkeypatch.setattr(fused, "_kernels", lambda x: import_module(f"{fused.__name__}.cuda"))
 
 
 @pytest.fixture(params=["cpu", GPU])
@@ -79,6 +87,17 @@ def test_edge_weights(dtype, tokens, patches, size, rate):
     chosen = torch.rand(2, tokens, 3) > 0.5
     keep = torch.rand(scores.shape) > rate if rate else None
     agree("edge_weights", scores, chosen, keep, 1 / (1 - rate), patches)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(find_spec("triton") is None, reason="Triton is not installed")
+def test_the_gpu_kernels_in_tritons_interpreter():
+    chosen = "cpu and (tie or diverged or (cut_weakest or edge_weights) and dtype0 and not 600)"
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", chosen]
+    done = subprocess.run(
+        command, env={**os.environ, "TRITON_INTERPRET": "1"}, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "21 passed" in done.stdout, done.stdout
 
 
 def test_a_diverged_row_stays_diverged(device):
