@@ -8,7 +8,7 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cvloss_ref.data import limits, read_table
@@ -282,8 +282,21 @@ def test_a_damaged_file_is_read_or_refused_and_never_crashes(suffix, table, tmp_
     st.lists(st.tuples(*[st.floats(-1e12, 1e12) | st.just(np.nan)] * 2), min_size=1, max_size=12),
     st.sampled_from([(",", "."), ("\t", "."), (";", ","), ("\t", ",")]),
 )
+@example([(0.0, 0.0), (np.nan, np.nan), (np.nan, np.nan)], ("\t", ","))
+@example([(0.0, np.nan), (np.nan, np.nan)], ("\t", ","))
 def test_any_floats_come_back(tmp_path_factory, rows, marks):
     table = pd.DataFrame([(0.5, 0.25), *rows], pd.date_range("2024-01-01", periods=len(rows) + 1), ["a", "b"])
     path = tmp_path_factory.getbasetemp() / "floats.csv"
     table.to_csv(path, sep=marks[0], decimal=marks[1])
     assert_same(read_table(path), table)
+
+
+@pytest.mark.parametrize("separator", ["\t", ";", "|"])
+@pytest.mark.parametrize("empty", [0, 0.4, 0.8])
+def test_a_table_without_times_is_not_split_at_its_decimal_commas(tmp_path, separator, empty):
+    for draw in map(np.random.default_rng, range(8)):
+        values = draw.choice([0, 8862, 0.5, -3.25], (6, 3))
+        values[1:][draw.random((5, 3)) < empty] = np.nan
+        table = pd.DataFrame(values, columns=list("abc")).dropna(how="all")
+        table.to_csv(tmp_path / "table.csv", sep=separator, decimal=",", index=False)
+        np.testing.assert_array_equal(read_table(tmp_path / "table.csv"), table)

@@ -4,6 +4,7 @@ import bz2
 import csv
 import gzip
 import lzma
+import re
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -21,6 +22,7 @@ from cvloss_ref.data.reading import Account
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 _SEPARATORS = (";", "\t", "|", ",")
+_UNSPLIT = re.compile(r"\d[;\t|]+-?\d")  # two values in one cell, as a split at decimal commas leaves them
 _SPACES = r"\s+"
 _read_csv = partial(pd.read_csv, skipinitialspace=True, skip_blank_lines=False, **AS_WRITTEN)
 _LONGEST_LINE = 100 * limits.MAX_VARIABLES
@@ -71,15 +73,19 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _separator(lines: list[str]) -> str:
-    """The separator that leaves the most numbers and times in a row."""
+    """The separator that leaves the most numbers and times in a row. A first row as wide counts as one more."""
 
     def values(separator: str) -> float:
         try:
-            rows = body(_split(lines, separator))[:5]
+            head = _split(lines, separator)
         except csv.Error:  # with the wrong separator, a wide row is one overlong cell
             return -1
-        found = sum(kind(cell) in ("number", "time") for row in rows for cell in row)
-        return found / len(rows) if rows and len(rows[0]) > 1 else -1
+        if not (rows := body(head)[:5]) or len(rows[0]) < 2:
+            return -1
+        cells = [cell for row in rows for cell in row]
+        found = sum(-1 if _UNSPLIT.search(cell) else kind(cell) in ("number", "time") for cell in cells)
+        named = separator != _SPACES and found > 0 and len(head[0]) == len(rows[0])
+        return found / len(rows) + named
 
     best = max(_SEPARATORS, key=values)
     return best if values(best) > 0 or values(_SPACES) < 2 else _SPACES
