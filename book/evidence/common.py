@@ -85,11 +85,6 @@ def with_backbone(cells: pd.DataFrame, backbone: str) -> pd.DataFrame:
     return cells.xs(backbone, level="backbone", drop_level=False)
 
 
-def with_both_models(cells: pd.DataFrame) -> pd.DataFrame:
-    """The rows of a table from `gains` whose data set has two cells."""
-    return cells.groupby("dataset").filter(lambda own: len(own) == 2)
-
-
 def step_costs() -> pd.DataFrame:
     """How much longer a training step is than with MSE, in per cent, by device, task and objective."""
     rows = {}
