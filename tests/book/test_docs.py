@@ -163,8 +163,10 @@ def test_the_readmes_figures_are_those_of_the_records():
         f"loses {-ours['dlinear', 'pems08']:.2f}% on PEMS08",
         f"{summary.dataset_low.cvloss:.2f} to {summary.dataset_high.cvloss:.2f}",
     ]
-    own = summarise(paired_gains(load_results(BOOK / "studies/authors-cells.toml", BOOK / "results")))
+    pairs = paired_gains(load_results(BOOK / "studies/authors-cells.toml", BOOK / "results"))
+    own, clear = summarise(pairs), pairs.query("objective == 'cvloss' and low > 0")
     figures += [
+        f"clearly above zero in {len(clear)}.",
         f"In {own.cells.cvloss} of the paper's tasks",
         "a mean of {:.1f}%, the shuffled control {:.1f}% and MSE plus MAE {:.1f}%".format(
             *own["mean"][["cvloss", "cvloss-shuffled", "mse+mae"]]
