@@ -300,3 +300,31 @@ def test_a_table_without_times_is_not_split_at_its_decimal_commas(tmp_path, sepa
         table = pd.DataFrame(values, columns=list("abc")).dropna(how="all")
         table.to_csv(tmp_path / "table.csv", sep=separator, decimal=",", index=False)
         np.testing.assert_array_equal(read_table(tmp_path / "table.csv"), table)
+
+
+@pytest.mark.parametrize("separator", [";", "\t", "|"])
+def test_a_sparse_table_without_a_header_keeps_every_value(tmp_path, separator):
+    for draw in map(np.random.default_rng, range(20)):
+        values = draw.choice([0, 8862, 0.5, -3.25], (7, 3))
+        full = draw.integers(7)
+        values[(draw.random((7, 3)) < 0.8) & (np.arange(7) != full)[:, None]] = np.nan
+        table = pd.DataFrame(values).dropna(how="all")
+        table.to_csv(tmp_path / "table.csv", sep=separator, decimal=",", index=False, header=False)
+        np.testing.assert_array_equal(read_table(tmp_path / "table.csv"), table)
+
+
+def test_a_first_row_is_data_though_its_only_sensor_falls_silent(write):
+    found = read_table(write("1.5,,\n2,3,4\n" + ",5,6\n" * 300))
+    np.testing.assert_array_equal(found[:2], [[1.5, np.nan, np.nan], [2, 3, 4]])
+
+
+def test_a_year_beside_a_header_is_still_a_title(table, write):
+    indented = "".join(f",{line}\n" for line in table.to_csv(index=False).splitlines())
+    assert_same(read_table(write("2024,,,\n" + indented)), table, times=False)
+
+
+def test_a_rare_reading_that_comes_again_is_not_a_total(write):
+    rain = [[0, 0]] * 5 + [[2.5, 0]] + [[0, 0]] * 5 + [[2.5, 0]]
+    np.testing.assert_array_equal(
+        read_table(write(pd.DataFrame(rain, columns=["a", "b"]).to_csv(index=False))), rain
+    )

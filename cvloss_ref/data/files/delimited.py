@@ -23,6 +23,7 @@ from cvloss_ref.data.reading import Account
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 _SEPARATORS = (";", "\t", "|", ",")
 _UNSPLIT = re.compile(r"\d[;\t|]+-?\d")  # two values in one cell, as a split at decimal commas leaves them
+_TABBED = re.compile(r"\d,\d+\t+-?\d+,\d")  # one row that tells, where most hold a single value
 _SPACES = r"\s+"
 _read_csv = partial(pd.read_csv, skipinitialspace=True, skip_blank_lines=False, **AS_WRITTEN)
 _LONGEST_LINE = 100 * limits.MAX_VARIABLES
@@ -87,6 +88,8 @@ def _separator(lines: list[str]) -> str:
         named = separator != _SPACES and found > 0 and len(head[0]) == len(rows[0])
         return found / len(rows) + named
 
+    if any(map(_TABBED.search, lines)):
+        return "\t"
     best = max(_SEPARATORS, key=values)
     return best if values(best) > 0 or values(_SPACES) < 2 else _SPACES
 

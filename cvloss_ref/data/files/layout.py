@@ -154,8 +154,8 @@ def _is_data(row: list[str], kinds: list[Kind]) -> bool:
     if not _filled(row) or (len(row) < len(kinds) and len(_filled(row)) <= 2):
         return False
     found = _under(row, kinds, "number")
-    if found and set(found) == {"empty"}:
-        return "nan" in map(str.lower, _filled(row))
+    if found and set(found) == {"empty"}:  # any readings stand in columns that are empty further down
+        return "nan" in map(str.lower, _filled(row)) or {*map(kind, _filled(row))} == {"number"}
     return _mostly_numbers(row, kinds) and found[0] != "text"
 
 

@@ -46,11 +46,18 @@ def _without_times(cells: pd.DataFrame, account: Account) -> pd.DataFrame:
         raise ValueError("the columns are named by dates; transpose the table, so that each row is a time")
     numbers = _readings(cells, account).reset_index(drop=True)
     account.notes.append("Found no times, so took the rows as evenly spaced and oldest first.")
-    last = numbers.iloc[-1].dropna()
-    if len(numbers) > 5 and last.any() and np.allclose(last, numbers.iloc[:-1].sum()[last.index], 1e-3, 0):
+    if len(numbers) > 5 and _ends_in_totals(numbers):
         account.notes.append("Skipped the last row, which holds the columns' totals.")
         return numbers.iloc[:-1]
     return numbers
+
+
+def _ends_in_totals(numbers: pd.DataFrame) -> bool:
+    """Whether the last row sums the others. A sparse column's one reading may come again, and is no total."""
+    last = numbers.iloc[-1].dropna()
+    above = numbers.iloc[:-1][last.index]
+    sums = last.any() and np.allclose(last, above.sum(), 1e-3, 0)
+    return bool(sums) and not np.allclose(last.abs(), above.abs().max().fillna(0), 1e-3, 0)
 
 
 def unindex(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
