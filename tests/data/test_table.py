@@ -328,3 +328,9 @@ def test_a_rare_reading_that_comes_again_is_not_a_total(write):
     np.testing.assert_array_equal(
         read_table(write(pd.DataFrame(rain, columns=["a", "b"]).to_csv(index=False))), rain
     )
+
+
+@pytest.mark.parametrize("title", ["Plant 4", "Plant 4,,", "sep=,"])
+def test_a_title_above_a_sparse_first_row_is_not_the_header(title, write):
+    found = read_table(write(f"{title}\n1.5,,\n2,3,4\n" + ",5,6\n" * 9))
+    np.testing.assert_array_equal(found[:2], [[1.5, np.nan, np.nan], [2, 3, 4]])

@@ -58,8 +58,9 @@ def find_layout(head: list[list[str]], account: Account) -> Layout:
     comments = {i for i in above if head[i][0][:1] == "#"}
     comments -= {i for i in above[-2:] if len(comments) == 1 or len(head[i]) - head[i].count("#") == width}
     header = max(set(above) - comments, key=likeness, default=None)
-    if header is not None and len(_filled(head[header])) < min(2, len(_filled(head[start])) - 1):
-        header = None
+    if header is not None and len(_filled(head[header])) < 2:  # one name above three values is a title
+        rows = [head[start], *(row for row in head[start:] if len(row) == len(kinds))]
+        header = None if any(len(_filled(row)) > 2 for row in rows) else header
     if header is None and "time" not in kinds and _is_numbered_header(head[start], columns):
         notes.append(f"Took the first row, {listing(head[start])}, as the columns' names.")
         header, start = start, start + 1
