@@ -334,3 +334,32 @@ def test_a_rare_reading_that_comes_again_is_not_a_total(write):
 def test_a_title_above_a_sparse_first_row_is_not_the_header(title, write):
     found = read_table(write(f"{title}\n1.5,,\n2,3,4\n" + ",5,6\n" * 9))
     np.testing.assert_array_equal(found[:2], [[1.5, np.nan, np.nan], [2, 3, 4]])
+
+
+@pytest.mark.parametrize("title", ["Limits 1,5\t2,5", "Limits 1,5;2,5", "Limits 1,5|2,5"])
+def test_a_title_does_not_choose_the_separator(title, table, write):
+    assert_same(read_table(write(f"{title}\n{table.to_csv()}")), table)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize("variables", [1, 2])
+def test_a_title_or_a_remark_wider_than_the_table_adds_no_variable(separator, variables, table, write):
+    table = table.iloc[:20, :variables].rename_axis(None)
+    text = table.to_csv(sep=separator)
+    remark = separator.join(["Source: Plant 4", "north hall", "line 2", "second shift", "checked"])
+    for content in (f"{remark}\n{text}", f"Plant 4\n{text}", f"{text}{remark}\n"):
+        assert_same(read_table(write(content)), table)
+
+
+@pytest.mark.parametrize("empty", [0, 0.5])
+def test_tabs_after_commas_are_padding(empty, write):
+    for draw in map(np.random.default_rng, range(8)):
+        values = draw.normal(size=(8, 3)).round(2)
+        values[1:, 1:][draw.random((7, 2)) < empty] = np.nan
+        text = pd.DataFrame(values, columns=list("abc")).to_csv(index=False)
+        np.testing.assert_array_equal(read_table(write(text.replace(",", ",\t"))), values)
+
+
+def test_a_usual_reading_is_not_a_total_though_the_others_sum_to_it(write):
+    steps = [0, -1, 1, -1, 2, -1, 1, 1]
+    np.testing.assert_array_equal(read_table(write("\n".join(map(str, ["a", *steps]))))["a"], steps)

@@ -3,6 +3,7 @@
 import bz2
 import csv
 import gzip
+import heapq
 import lzma
 import re
 import warnings
@@ -22,8 +23,7 @@ from cvloss_ref.data.reading import Account
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 _SEPARATORS = (";", "\t", "|", ",")
-_UNSPLIT = re.compile(r"\d[;\t|]+-?\d")  # two values in one cell, as a split at decimal commas leaves them
-_TABBED = re.compile(r"\d,\d+\t+-?\d+,\d")  # one row that tells, where most hold a single value
+_UNSPLIT = re.compile(r"\d[;\t|]+-?\d|,$")  # a cell that still holds the true separator
 _SPACES = r"\s+"
 _read_csv = partial(pd.read_csv, skipinitialspace=True, skip_blank_lines=False, **AS_WRITTEN)
 _LONGEST_LINE = 100 * limits.MAX_VARIABLES
@@ -76,22 +76,25 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 def _separator(lines: list[str]) -> str:
     """The separator that leaves the most numbers and times in a row. A first row as wide counts as one more."""
 
-    def values(separator: str) -> float:
+    def values(separator: str) -> int:
         try:
             head = _split(lines, separator)
         except csv.Error:  # with the wrong separator, a wide row is one overlong cell
             return -1
         if not (rows := body(head)[:5]) or len(rows[0]) < 2:
             return -1
-        cells = [cell for row in rows for cell in row]
-        found = sum(-1 if _UNSPLIT.search(cell) else kind(cell) in ("number", "time") for cell in cells)
-        named = separator != _SPACES and found > 0 and len(head[0]) == len(rows[0])
-        return found / len(rows) + named
+        as_wide = [row for row in reversed(head) if len(row) == len(rows[0])]
+        rows += heapq.nsmallest(2, as_wide, key=lambda row: row.count(""))  # a header, and the fullest data
+        found = max(map(_count_values, rows))
+        return found + (separator != _SPACES and found > 0 and len(head[0]) == len(rows[0]))
 
-    if any(map(_TABBED.search, lines)):
-        return "\t"
     best = max(_SEPARATORS, key=values)
     return best if values(best) > 0 or values(_SPACES) < 2 else _SPACES
+
+
+def _count_values(row: list[str]) -> int:
+    """The numbers and times in a row, less the cells that still hold two values."""
+    return sum(-1 if _UNSPLIT.search(cell) else kind(cell) in ("number", "time") for cell in row)
 
 
 def _align(head: list[list[str]], layout: Layout) -> Layout:

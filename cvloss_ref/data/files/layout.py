@@ -49,10 +49,11 @@ def find_layout(head: list[list[str]], account: Account) -> Layout:
     above = [i for i in range(start) if _filled(head[i])]
 
     def likeness(i: int) -> tuple[int, ...]:
-        """The header names the most columns. Titles, units and group names have fewer distinct cells."""
+        """The header is as wide as the data and names the most columns. Titles and units name fewer."""
         named = {cell for cell, column in zip(head[i], kinds, strict=False) if column != "empty"} - {""}
         overhang = bool(_filled(head[i][width:]))
-        return len(named), -sum(kind(cell) == "number" for cell in named), -overhang, i - 1 not in above, -i
+        fits, numbers = len(head[i]) == len(kinds), sum(kind(cell) == "number" for cell in named)
+        return len(named) + fits, fits, -numbers, -overhang, i - 1 not in above, -i
 
     # One of several comments is the header only if it stands just above the data and fits it.
     comments = {i for i in above if head[i][0][:1] == "#"}
@@ -97,7 +98,7 @@ def trim(cells: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
     for place in {0, cells.shape[1] - 1}:  # spaces reach the first column only, and stray separators the last
         if cells.dtypes.iloc[place].kind == "O":
             filled[place] &= cells[place].astype(str).str.strip(_BLANK).ne("").to_numpy(bool)
-    used, rows = filled.any(), filled.any(axis=1)
+    rows = filled.any(axis=1)
     cells = cells[rows]
     end = len(cells)
     while end > max(1, len(cells) - _FOOTER_ROWS) and _is_footer(cells, end - 1, layout.kinds):
@@ -107,7 +108,9 @@ def trim(cells: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
     if inner := int((~rows.loc[: cells.index[end - 1]]).sum() if end else 0):
         notes.append(f"Skipped {count(inner, 'empty row')}.")
     names = [str(i) for i in cells.columns] if layout.names is None else layout.names
-    if (extra := filled[rows].iloc[:end, len(names) :].any(axis=1)).any():
+    filled = filled[rows].iloc[:end]
+    used = filled.any()
+    if (extra := filled.iloc[:, len(names) :].any(axis=1)).any():
         raise ValueError(
             f"line {extra.idxmax()} has more cells than the header has names; look for {TOO_MANY}"
         )

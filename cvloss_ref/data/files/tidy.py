@@ -53,11 +53,11 @@ def _without_times(cells: pd.DataFrame, account: Account) -> pd.DataFrame:
 
 
 def _ends_in_totals(numbers: pd.DataFrame) -> bool:
-    """Whether the last row sums the others. A sparse column's one reading may come again, and is no total."""
+    """Whether the last row sums the others. Readings that have all occurred before are no totals."""
     last = numbers.iloc[-1].dropna()
     above = numbers.iloc[:-1][last.index]
     sums = last.any() and np.allclose(last, above.sum(), 1e-3, 0)
-    return bool(sums) and not np.allclose(last.abs(), above.abs().max().fillna(0), 1e-3, 0)
+    return bool(sums) and not np.isclose(above.fillna(0), last, 1e-3, 0).any(axis=0).all()
 
 
 def unindex(frame: pd.DataFrame, reading: Reading) -> pd.DataFrame:
