@@ -93,7 +93,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _count_values(row: list[str]) -> int:
-    """The numbers and times in a row, less the cells that still hold two values."""
+    """The numbers and times in a row, less the cells that still hold a separator."""
     return sum(-1 if _UNSPLIT.search(cell) else kind(cell) in ("number", "time") for cell in row)
 
 
