@@ -69,6 +69,7 @@ SAME = {
     "time last": lambda t: t.assign(when=t.index).to_csv(index=False),
     "row numbers": lambda t: t.reset_index().to_csv(),
     "row names of R": lambda t: t.reset_index().set_axis(range(1, 401)).to_csv(index_label=False),
+    "dates as row names of R": lambda t: t.to_csv(sep=" ", index_label=False, quoting=2),
     "text column": lambda t: t.assign(site="gate; north, 2").to_csv(),
     "thousands commas": lambda t: spelled(t, "{:,.10g}".format),
     "thousands points": lambda t: spelled(t, lambda x: f"{x:,.10g}".translate({44: 46, 46: 44}), sep=";"),
@@ -214,6 +215,7 @@ REFUSED = {
     'a,b\n"1,234",2\n987,3\n': "line 2, column 'a': '1,234' may have a decimal mark or a thousands mark",
     "a;b\n1.234;2\n987;3\n": "'1.234' may have a decimal mark",
     "date,a,b\n2024-01-01,1,5,2,5\n2024-01-02,3,5,4,5\n": "line 2 has more cells than the header",
+    "date;a\n2024-01-01;1;5\n2024-01-02;3;5\n": "line 2 has more cells than the header has names",
     "Title\ndate,a,b\n" + GOOD * 15 + "2024-03-01,1,5,2\n": "3 fields in line 288, saw 4.*decimal comma",
     "date,a,b\n" + GOOD * 15 + '2024-03-01,"1,2\n' + GOOD: "unclosed quote",
     "unique_id,y\na,1.5\nb,2.5\n": "no times",
@@ -343,12 +345,36 @@ def test_a_title_does_not_choose_the_separator(title, table, write):
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
 @pytest.mark.parametrize("variables", [1, 2])
-def test_a_title_or_a_remark_wider_than_the_table_adds_no_variable(separator, variables, table, write):
-    table = table.iloc[:20, :variables].rename_axis(None)
+@pytest.mark.parametrize("rows", [20, 199, 400])
+def test_a_title_or_a_remark_wider_than_the_table_adds_no_variable(separator, variables, rows, table, write):
+    table = table.iloc[:rows, :variables].rename_axis(None)
     text = table.to_csv(sep=separator)
     remark = separator.join(["Source: Plant 4", "north hall", "line 2", "second shift", "checked"])
     for content in (f"{remark}\n{text}", f"Plant 4\n{text}", f"{text}{remark}\n"):
         assert_same(read_table(write(content)), table)
+
+
+def test_a_wide_remark_is_skipped_below_a_file_of_any_length(write):
+    values = np.random.default_rng(0).normal(size=(20_000, 2)).round(3)
+    text = pd.DataFrame(values).to_csv(index=False, header=False)
+    np.testing.assert_array_equal(read_table(write(f"{text}Source: Plant 4, north hall, checked\n")), values)
+    with pytest.raises(ValueError, match=r"line 20001.*decimal comma"):
+        read_table(write(f"{text}1,5,2\n"))
+
+
+@pytest.mark.parametrize("above", ["", "load\n"])
+def test_one_column_of_decimal_commas_stays_one_column(above, write):
+    values = np.random.default_rng(0).normal(size=(100, 1)).round(2)
+    text = pd.DataFrame(values).to_csv(index=False, header=False, sep=";", decimal=",")
+    np.testing.assert_array_equal(read_table(write(above + text)), values)
+
+
+@pytest.mark.parametrize("form", ["{},{}", "a,b\n{},{:02}"])
+def test_two_columns_of_whole_numbers_stay_two_columns(form, write):
+    values = np.random.default_rng(0).integers(20, size=(100, 2))
+    *header, row = form.split("\n")
+    lines = [*header, *(row.format(*pair) for pair in values)]
+    np.testing.assert_array_equal(read_table(write("\n".join(lines))), values)
 
 
 @pytest.mark.parametrize("empty", [0, 0.5])

@@ -16,17 +16,28 @@ from typing import Any, TextIO
 import pandas as pd
 
 from cvloss_ref.data import limits
-from cvloss_ref.data.files.cells import kind
-from cvloss_ref.data.files.layout import AS_WRITTEN, HEAD_ROWS, TOO_MANY, Layout, body, find_layout, trim
+from cvloss_ref.data.files.cells import TIME_NAME, kind
+from cvloss_ref.data.files.layout import (
+    AS_WRITTEN,
+    HEAD_ROWS,
+    TOO_MANY,
+    Layout,
+    body,
+    find_layout,
+    is_data,
+    trim,
+)
 from cvloss_ref.data.files.long import is_long
 from cvloss_ref.data.reading import Account
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 _SEPARATORS = (";", "\t", "|", ",")
 _UNSPLIT = re.compile(r"\d[;\t|]+-?\d|,$")  # a cell that still holds the true separator
+_DECIMAL_COMMA = re.compile(r"-?\d+(,\d+)?")
 _SPACES = r"\s+"
 _read_csv = partial(pd.read_csv, skipinitialspace=True, skip_blank_lines=False, **AS_WRITTEN)
 _LONGEST_LINE = 100 * limits.MAX_VARIABLES
+_END = 1 << 16  # the characters at the end of a file in which remarks are looked for
 
 
 def read_delimited(path: Path, account: Account) -> pd.DataFrame:
@@ -38,9 +49,10 @@ def read_delimited(path: Path, account: Account) -> pd.DataFrame:
         separator = _separator(lines[reading.skip :])
         head = _split(lines, separator)
         limits.check_size(0, max(map(len, head), default=0) - 2)  # less a time column and a last separator
-        layout = _align(head, find_layout(head, account))
-        _check_size(file, layout, len(head) - layout.start, bool(reading.keys))
-        width = max(map(len, [*head[layout.start :], layout.names or []]))
+        layout = _align(head, find_layout(head, account), separator)
+        end = _split(_scan_rest(file, layout, len(head) - layout.start, bool(reading.keys)), separator)
+        remarks = [row for row in end if len(row) > len(layout.kinds) and not is_data(row, layout.kinds)]
+        width = max(map(len, [*head[layout.start :], *remarks, layout.names or []]))
         # "1.234" may be 1234 where commas are decimal marks, so there pandas must not parse numbers.
         commas = any("," in cell and kind(cell) == "number" for row in body(head) for cell in row)
         keys = [i for i, name in enumerate(layout.names or []) if is_long([name]) or name in reading.keys]
@@ -88,8 +100,19 @@ def _separator(lines: list[str]) -> str:
         found = max(map(_count_values, rows))
         return found + (separator != _SPACES and found > 0 and len(head[0]) == len(rows[0]))
 
-    best = max(_SEPARATORS, key=values)
-    return best if values(best) > 0 or values(_SPACES) < 2 else _SPACES
+    scores = {separator: values(separator) for separator in _SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    if best == "," and _is_one_column(lines):
+        return "\t"  # any separator that the rows lack
+    return best if scores[best] > 0 or values(_SPACES) < 2 else _SPACES
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether 3,05 is one number: a leading zero follows some comma, and no line could name two columns."""
+    if any(line.count(",") == 1 and kind(line) == "text" for line in lines):
+        return False
+    rows = [row[0].strip() for row in body([[line] for line in lines]) if kind(row[0]) != "text"]
+    return all(map(_DECIMAL_COMMA.fullmatch, rows)) and any(re.search(r",0\d", row) for row in rows)
 
 
 def _count_values(row: list[str]) -> int:
@@ -97,21 +120,23 @@ def _count_values(row: list[str]) -> int:
     return sum(-1 if _UNSPLIT.search(cell) else kind(cell) in ("number", "time") for cell in row)
 
 
-def _align(head: list[list[str]], layout: Layout) -> Layout:
+def _align(head: list[list[str]], layout: Layout, separator: str) -> Layout:
     """Put each name above its values. NumPy writes # before the names, and R none above its row names."""
     names, width = layout.names or [], len(layout.kinds)
     if names[:1] == ["#"] and len(names) > width:
         return layout._replace(names=names[1:])
     first = [row[0].strip() for row in head[layout.start :] if row]
-    row_names = layout.kinds[0] == "text" or first[:3] == ["1", "2", "3"]
+    # Between commas, the cell too many in a dated row may come from a decimal comma.
+    dates = layout.kinds[0] == "time" and separator != "," and not any(map(TIME_NAME.fullmatch, names[:1]))
+    row_names = dates or layout.kinds[0] == "text" or first[:3] == ["1", "2", "3"]
     if names and len(names) == width - 1 and layout.kinds[-1] != "empty" and row_names:
         return layout._replace(names=["", *names])
     return layout
 
 
-def _check_size(file: TextIO, layout: Layout, rows: int, has_keys: bool) -> None:
-    """Count the remaining lines, which is far quicker than parsing them, and stop at a limit."""
-    size = 0
+def _scan_rest(file: TextIO, layout: Layout, rows: int, has_keys: bool) -> list[str]:
+    """The last lines. On the way, count the others, which is far quicker than parsing them, and stop at a limit."""
+    size, end = 0, "\n"
     variables, long = max(1, layout.kinds.count("number")), has_keys or is_long(layout.names or [])
     while chunk := file.read(1 << 22):
         if "\0" in chunk:
@@ -119,3 +144,5 @@ def _check_size(file: TextIO, layout: Layout, rows: int, has_keys: bool) -> None
         rows, size = rows + chunk.count("\n"), size + len(chunk)
         limits.check_size(rows, variables, long=long)
         limits.check_bytes(size, limits.MAX_TEXT_BYTES)
+        end = (end + chunk[-_END:])[-_END:]
+    return end.split("\n")[1:]  # the first may be part of a line

@@ -140,7 +140,7 @@ def _has_unit(cell: str) -> bool:
 def _first_data_row(head: list[list[str]], kinds: list[Kind]) -> int:
     start = None
     for i, row in enumerate(head):
-        if _is_data(row, kinds):
+        if is_data(row, kinds):
             start = i if start is None else start
             if _mostly_numbers(row, kinds):
                 break
@@ -151,7 +151,8 @@ def _first_data_row(head: list[list[str]], kinds: list[Kind]) -> int:
     return start
 
 
-def _is_data(row: list[str], kinds: list[Kind]) -> bool:
+def is_data(row: list[str], kinds: list[Kind]) -> bool:
+    """Whether a row belongs to a table with such columns, and is no title or remark."""
     if "time" in kinds:
         remark = "text" in _under(row, kinds, "number") and not _mostly_numbers(row, kinds)
         return "time" in _under(row, kinds, "time") and not remark
