@@ -21,6 +21,7 @@ from cvloss_ref.study.run import Run
 from cvloss_ref.study.scores import SCORES
 from cvloss_ref.study.scoring import Totals, errors_by_variable, evaluate
 from cvloss_ref.study.structure import structure_errors
+from cvloss_ref.study.subnormals import without_subnormals
 
 _RESTACK_BELOW = 0.8  # the share of a stack still training at which the stopped runs are taken out
 _SCORING_BATCHES = 4  # a scoring batch, in training batches: it keeps no activations
@@ -137,7 +138,7 @@ def train(
         series.windows(split, first.lookback, first.horizon) for split in ("train", "val", "test")
     )
     each_epoch = tuple(dict.fromkeys(("mse", "mae", first.scoring.select)))
-    with isolated(device), reusing_memory(device):
+    with isolated(device), reusing_memory(device), without_subnormals(device):
         members = active = members_of(series, sorted(runs, key=stacking_order))
         stack = JointTraining(members, training, precision=precision)
         for epoch in range(first.settings.epochs):

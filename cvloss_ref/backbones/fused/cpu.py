@@ -1,6 +1,5 @@
 """The fused operations on a CPU: the loops of `cpu_loops`, shared out among torch's own threads."""
 
-import ctypes
 from collections.abc import Callable
 from typing import Any
 
@@ -9,9 +8,7 @@ import torch
 from torch import Tensor
 
 from cvloss_ref.backbones.fused import cpu_loops
-from cvloss_ref.loss.ranks.cpu import parallel_for
-
-_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_void_p)
+from cvloss_ref.threads import share
 
 
 def draw_keep(seed: Tensor, shape: tuple[int, ...], rate: float) -> Tensor:
@@ -61,12 +58,4 @@ def _rows(x: Tensor) -> np.ndarray:
 def _share(loop: Callable[..., None], count: int, *arguments: Any) -> None:
     """Call `loop(start, stop, *arguments)` once on each thread, over `count` items in all."""
     loop(0, 0, *arguments)  # compile it here, where an error can be raised
-    done: list[int] = []
-
-    def work(start: int, stop: int, _: object) -> None:
-        loop(start, stop, *arguments)
-        done.append(stop - start)
-
-    parallel_for(0, count, 1, _CALLBACK(work), None)
-    if sum(done) != count:  # ctypes cannot pass an exception on, and the only one left is Ctrl-C
-        raise KeyboardInterrupt
+    share(lambda start, stop: loop(start, stop, *arguments), count)

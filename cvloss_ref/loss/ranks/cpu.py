@@ -1,12 +1,7 @@
-"""The form for the CPU: the Numba kernel, run on torch's own threads.
-
-A second thread pool would fight torch's for the cores, and Numba's are unsafe either after a fork or in
-threads. `torch_parallel_for` is part of torch's stable C interface.
-"""
+"""The form for the CPU: the Numba kernel, run on torch's own threads."""
 
 import ctypes
 from functools import cache
-from pathlib import Path
 from struct import Struct
 from types import FunctionType
 from typing import Any
@@ -31,13 +26,10 @@ from cvloss_ref.loss.ranks.cpu_kernel import (
 )
 from cvloss_ref.loss.ranks.cpu_ranks import MOST_ROWS
 from cvloss_ref.loss.ranks.lanes import LANES
+from cvloss_ref.threads import parallel_for
 
 _PER_TASK = 4096  # values; fewer are not worth waking a thread for
 
-_FILES = (Path(torch.__file__).parent / "lib").glob("*torch_cpu.*")
-_LIBRARY = next((str(file) for file in _FILES if file.suffix in (".so", ".dylib", ".dll")), torch._C.__file__)
-parallel_for = ctypes.CDLL(_LIBRARY).torch_parallel_for
-parallel_for.argtypes = [ctypes.c_int64] * 3 + [ctypes.c_void_p] * 2
 _JOB = Struct("35q2d24x")  # the fields of `job_type`
 _JobMemory = ctypes.c_int64 * (_JOB.size // 8)
 _NO_TENSOR = (0, 0, 0, 0)
