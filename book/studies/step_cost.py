@@ -10,10 +10,12 @@ import torch
 from cvloss_ref import __version__
 from cvloss_ref.backbones import settings_for
 from cvloss_ref.data import Series
+from cvloss_ref.study.allocator import reusing_memory
 from cvloss_ref.study.component import find_backbone, find_objective
 from cvloss_ref.study.hardware import isolated, pick_device
 from cvloss_ref.study.joint_training import JointTraining
 from cvloss_ref.study.run import Run
+from cvloss_ref.study.subnormals import without_subnormals
 from cvloss_ref.study.trainer import members_of
 from cvloss_ref.theory.synthetic import coupled_series
 
@@ -37,7 +39,7 @@ ARMS = [
     "soft-dtw",
 ]
 OPTIONS = {"candidate": {"time": "none"}, "qdf": {"updates": 1}}
-ROUNDS = 9
+ROUNDS = 51  # many short turns, so that a slow spell of the machine falls on every objective
 
 
 def measure(
@@ -46,7 +48,7 @@ def measure(
     """Median milliseconds a step, with the objectives taking turns."""
     settings = settings_for(backbone, dataset, variables, 96)
     rows = 191 + settings.batch_size * (
-        20 if device.type == "cuda" or backbone == "dlinear" else 3
+        20 if device.type == "cuda" or backbone == "dlinear" else 1
     )
     frame = pd.DataFrame(coupled_series(rows, variables, 0.5))
     series = Series.from_frame(frame, "synthetic", ends=(rows, rows, rows)).to(
@@ -84,7 +86,7 @@ def measure(
 
 if __name__ == "__main__":
     device = pick_device()
-    with isolated(device):
+    with isolated(device), reusing_memory(device), without_subnormals(device):
         tasks = [
             {
                 "backbone": task[0],
