@@ -10,12 +10,10 @@ import torch
 from cvloss_ref import __version__
 from cvloss_ref.backbones import settings_for
 from cvloss_ref.data import Series
-from cvloss_ref.study.allocator import reusing_memory
 from cvloss_ref.study.component import find_backbone, find_objective
-from cvloss_ref.study.hardware import isolated, pick_device
+from cvloss_ref.study.hardware import pick_device, training_on
 from cvloss_ref.study.joint_training import JointTraining
 from cvloss_ref.study.run import Run
-from cvloss_ref.study.subnormals import without_subnormals
 from cvloss_ref.study.trainer import members_of
 from cvloss_ref.theory.synthetic import coupled_series
 
@@ -86,7 +84,7 @@ def measure(
 
 if __name__ == "__main__":
     device = pick_device()
-    with isolated(device), reusing_memory(device), without_subnormals(device):
+    with training_on(device):
         tasks = [
             {
                 "backbone": task[0],

@@ -11,12 +11,10 @@ import torch
 from torch import Tensor
 
 from cvloss_ref.data import Series
-from cvloss_ref.study.allocator import reusing_memory
 from cvloss_ref.study.building import build_model, first_windows
-from cvloss_ref.study.hardware import isolated
+from cvloss_ref.study.hardware import isolated, training_on
 from cvloss_ref.study.joint_training import JointTraining, epoch_size
 from cvloss_ref.study.run import Run
-from cvloss_ref.study.subnormals import without_subnormals
 from cvloss_ref.study.trainer import members_of, stacking_order
 
 _FEW_VARIABLES = (32, 64, 128)  # a wider model is measured at these widths, since one window may not fit
@@ -125,7 +123,7 @@ def seconds_per_run(
         batch_size = memory.trial_batch
     brief = {"batch_size": batch_size, "epoch_steps": 1 if device.type == "cpu" else 4}
     series, times = series.to(device), list[float]()
-    with isolated(device), reusing_memory(device), without_subnormals(device):
+    with training_on(device):
         members = members_of(series, [replace(run, settings=run.settings.override(**brief)) for run in stack])
         training = JointTraining(
             members, series.windows("train", first.lookback, first.horizon), 0, precision

@@ -13,7 +13,9 @@ import psutil
 import torch
 
 from cvloss_ref import __version__
+from cvloss_ref.study.allocator import reusing_memory
 from cvloss_ref.study.precision import has_bfloat16
+from cvloss_ref.study.subnormals import without_subnormals
 
 _LOCK = threading.RLock()
 
@@ -123,4 +125,11 @@ def isolated(device: torch.device) -> Iterator[None]:
         tf32_products() if gpu else nullcontext(),
         torch.cuda.device(device if gpu else -1),
     ):
+        yield
+
+
+@contextmanager
+def training_on(device: torch.device) -> Iterator[None]:
+    """Set the process up for training. Whatever times a training step must run under this too."""
+    with isolated(device), reusing_memory(device), without_subnormals(device):
         yield

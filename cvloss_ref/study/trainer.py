@@ -12,16 +12,14 @@ from torch import Tensor
 from cvloss_ref.backbones import Backbone
 from cvloss_ref.data import Series, Windows
 from cvloss_ref.objectives import Context, Objective
-from cvloss_ref.study.allocator import reusing_memory
 from cvloss_ref.study.building import build_model, build_objective
-from cvloss_ref.study.hardware import isolated
+from cvloss_ref.study.hardware import training_on
 from cvloss_ref.study.joint_training import JointTraining, Member
 from cvloss_ref.study.outcome import Outcome
 from cvloss_ref.study.run import Run
 from cvloss_ref.study.scores import SCORES
 from cvloss_ref.study.scoring import Totals, errors_by_variable, evaluate
 from cvloss_ref.study.structure import structure_errors
-from cvloss_ref.study.subnormals import without_subnormals
 
 _RESTACK_BELOW = 0.8  # the share of a stack still training at which the stopped runs are taken out
 _SCORING_BATCHES = 4  # a scoring batch, in training batches: it keeps no activations
@@ -138,7 +136,7 @@ def train(
         series.windows(split, first.lookback, first.horizon) for split in ("train", "val", "test")
     )
     each_epoch = tuple(dict.fromkeys(("mse", "mae", first.scoring.select)))
-    with isolated(device), reusing_memory(device), without_subnormals(device):
+    with training_on(device):
         members = active = members_of(series, sorted(runs, key=stacking_order))
         stack = JointTraining(members, training, precision=precision)
         for epoch in range(first.settings.epochs):
